@@ -2,6 +2,7 @@
 
 import io
 import random
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,8 @@ def _decoded(stream: Stream, mode: str | None, size: Size | None) -> JpegImageFi
     with decoding("JPEG"):
         if stream.is_closed:
             return _loaded(stream, b"", mode, size)
+        # A broken download leaves zeros where the rest should be, and they decode as pixels.
+        stream = replace(stream, scans=memoryview(bytes(stream.scans).rstrip(b"\0")))
         # An end marker would make the decoder fill what is missing with grey.
         if not stream.is_progressive and stream.scan_headers[0][0] == len(stream.components):
             return _loaded(stream, _READ_AHEAD, mode, size)

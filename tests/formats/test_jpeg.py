@@ -220,6 +220,13 @@ def test_a_truncated_file_is_an_error(options):
             open_photo(data[:length]).preview(20)
 
 
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_download_that_ends_in_zeros_is_an_error(options):
+    data = jpeg(quality=100, **options)
+    with pytest.raises(PhotoError, match="truncated"):
+        open_photo(data[: len(data) * 9 // 10].ljust(2 * len(data), b"\0")).preview(20)
+
+
 def resized_header(width, height):
     data = bytearray(jpeg(photo().convert("L")))
     struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, height, width)
