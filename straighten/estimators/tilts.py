@@ -1,5 +1,6 @@
 """The fine network says about where level is, and the photo's straight lines say exactly."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,8 @@ from straighten.estimators.views import FINE, view_of
 REACH = 12.0
 # One view is enough when its mean error is expected to be below this, in degrees.
 SURE_SPREAD = 1.0
+# Otherwise two more follow, each of this share of the frame's longer and shorter side.
+CLOSE_UP = (0.72, 0.85)
 # A skyline that is straight for less of the frame's width is as likely a hill as the horizon.
 TELLING_SPAN = 0.4
 
@@ -61,12 +64,23 @@ class TiltEvidence:
         return tilt, np.append(np.log(signs), 1)
 
 
+def _close_ups(image: Image.Image) -> tuple[Image.Image, Image.Image]:
+    """From opposite corners. They err less like the whole frame than its mirror image does."""
+    across, down = CLOSE_UP if image.width >= image.height else CLOSE_UP[::-1]
+    width, height = math.ceil(across * image.width), math.ceil(down * image.height)
+    last = (image.width - width, image.height - height, *image.size)
+    return image.crop((0, 0, width, height)), image.crop(last)
+
+
 def _network_scores(image: Image.Image, runtime: Runtime) -> Floats:
     first: Floats = runtime.scores(FINE, [view_of(image, FINE.patches)])[0]
     if median_and_spread(FINE.angles, softmax(first))[1] < SURE_SPREAD:
         return first
-    mirrored: Floats = runtime.scores(FINE, [view_of(ImageOps.mirror(image), FINE.patches)])[0]
-    return (first + mirrored[::-1]) / 2
+    top_left, bottom_right = _close_ups(image)
+    views = [view_of(each, FINE.patches) for each in (ImageOps.mirror(top_left), bottom_right)]
+    mirrored, plain = runtime.scores(FINE, views)
+    mean: Floats = (first + mirrored[::-1] + plain) / 3
+    return mean
 
 
 def tilt_evidence(
