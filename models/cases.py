@@ -50,6 +50,13 @@ def each_turn(_: np.random.Generator, index: int) -> float:
     return 90.0 * index
 
 
+def up_and_down(_: np.random.Generator, index: int) -> float:
+    return -90.0 if index % 2 else 90.0
+
+
+USUAL_PITCH = within(20)
+
+
 def _rng(path: Path) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(path.name.encode()))
 
@@ -79,8 +86,10 @@ def turned(
             yield Case(path.name, wrap(truth), render)
 
 
-def rendered(scenes: Sequence[Path], draw: Draw, count: int) -> Iterator[Case]:
-    """Views of level panoramas, at any heading, pitched by up to ±20°, 55° to 85° wide."""
+def rendered(
+    scenes: Sequence[Path], draw: Draw, count: int, pitch: Draw = USUAL_PITCH
+) -> Iterator[Case]:
+    """Views of level panoramas, at any heading, 55° to 85° wide."""
     for path in scenes:
         rng, panorama = _rng(path), np.asarray(load(path, 4096))
         for index in range(count):
@@ -90,7 +99,7 @@ def rendered(scenes: Sequence[Path], draw: Draw, count: int) -> Iterator[Case]:
                 panorama,
                 (640, 480),
                 yaw=rng.uniform(0, 360),
-                pitch=rng.uniform(-20, 20),
+                pitch=pitch(rng, index),
                 correction=truth,
                 field_of_view=rng.uniform(55, 85),
             )

@@ -83,6 +83,12 @@ def test_a_texture_is_unsure(name):
     assert record["reason"]
 
 
+@pytest.mark.parametrize("angle", [20, 28, -35])
+def test_paving_seen_from_above_is_not_lined_up_with_the_frame(angle):
+    (record,) = records(photo("a.jpg", angle, "brick"), "-n")
+    assert (record["status"], record["applied"]) == ("unsure", 0)
+
+
 @pytest.mark.parametrize("colour", ["black", "white", "grey", "skyblue"])
 def test_a_blank_frame_is_unsure(colour):
     Image.new("RGB", (600, 400), colour).save("a.jpg")

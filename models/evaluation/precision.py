@@ -69,6 +69,7 @@ ROWS = [
     Row("Untouched photos tilted by over 1°, professional", "professional", "tilted", "≤ 4%"),
     Row("Left over 0.5° worse, York as it is", "york", "worse", "≤ 1%"),
     Row("Left over 0.5° worse, panoramas at ±3°", "panoramas-3", "worse", "≤ 1%"),
+    Row("Views straight up or down that are turned or tilted", "aimless", "tilted", "none"),
     Row("3° to 10° at least halved, York", "york-crooked", "halved", "98%"),
     Row("3° to 10° at least halved, Fischer", "fischer-crooked", "halved", "80%"),
     Row("3° to 10° at least halved, professional", "professional-crooked", "halved", "60%"),

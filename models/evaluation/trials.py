@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from models import cases
-from models.cases import Case, between, each_turn, within
+from models.cases import Case, between, each_turn, up_and_down, within
 from models.photos import panoramas_in, photos_in, split_of
 from straighten.errors import Skip
 from straighten.estimators.estimate import Estimate
@@ -63,6 +63,7 @@ def trials(data: Path, photos: Path) -> dict[str, Trial]:
         "york-crooked": Trial(turned(york, between(3, 10), own=own)),
         "panoramas-10": Trial(lambda: cases.rendered(scenes, within(10), 15)),
         "panoramas-3": Trial(lambda: cases.rendered(scenes, within(3), 15)),
+        "aimless": Trial(lambda: cases.rendered(scenes, within(0), 8, pitch=up_and_down)),
         "professional": Trial(turned(corel + others, None)),
         "professional-crooked": Trial(turned(corel[::5] + others, between(3, 10))),
         "voc": Trial(turned(voc, None)),

@@ -1,11 +1,15 @@
 """Weigh evidence against what real folders hold: mostly upright photos, mostly level."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
 UPRIGHT_SHARE = 0.85
+# That share holds for photos within about this many degrees of level.
+USUAL_TILT = 15.0
 # (share, standard deviation in degrees): careful photos, snapshots, crooked ones, the rest.
 TILT_MIXTURE = ((0.50, 0.35), (0.28, 1.5), (0.17, 6.0), (0.05, 20.0))
 LEVEL_WITHIN = 2.0
@@ -57,3 +61,15 @@ def turn_probabilities(likelihoods: Floats) -> Floats:
     weighted = likelihoods * np.array([UPRIGHT_SHARE, *[(1 - UPRIGHT_SHARE) / 3] * 3])
     probabilities: Floats = weighted / weighted.sum()
     return probabilities
+
+
+def turn_confidence(likelihoods: Floats, turn: int, tilt: float) -> float:
+    """The probability of `turn`, from the same evidence.
+
+    Floor tiles lie at any angle, so a picture far off level is not presumed to be upright.
+    """
+    if turn:
+        return float(turn_probabilities(likelihoods)[turn // 90])
+    usual = math.exp(-0.5 * (tilt / USUAL_TILT) ** 2)
+    favour = (3 * UPRIGHT_SHARE / (1 - UPRIGHT_SHARE)) ** usual
+    return float(favour * likelihoods[0] / (favour * likelihoods[0] + likelihoods[1:].sum()))

@@ -55,5 +55,5 @@ def estimate(image: Image.Image, options: Options) -> Estimate:
             turn, tilt = split_angle(turn + tilt)
         tilt_confidence = belief.tilt_confidence(tilt, error) * tilts.in_range
     likelihoods = np.roll(turns.around(turn + tilt), turn // 90) ** calibration.turn_sharpness
-    turn_confidence = float(belief.turn_probabilities(likelihoods)[turn // 90])
+    turn_confidence = belief.turn_confidence(likelihoods, turn, tilt)
     return Estimate(turn, tilt, turn_confidence, tilt_confidence, error)
