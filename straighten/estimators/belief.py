@@ -56,20 +56,12 @@ def bare_turn_confidence(turn: int, tilt: float, error: float) -> float:
     return 1 - float(shares[abs(turn + _TILTS) <= 45].sum())
 
 
-def turn_probabilities(likelihoods: Floats) -> Floats:
-    """From the evidence for corrections of 0°, 90°, 180° and 270° to their probabilities."""
-    weighted = likelihoods * np.array([UPRIGHT_SHARE, *[(1 - UPRIGHT_SHARE) / 3] * 3])
-    probabilities: Floats = weighted / weighted.sum()
-    return probabilities
-
-
-def turn_confidence(likelihoods: Floats, turn: int, tilt: float) -> float:
-    """The probability of `turn`, from the same evidence.
+def turn_probabilities(likelihoods: Floats, tilt: float = 0.0) -> Floats:
+    """From the evidence for corrections of 0°, 90°, 180° and 270° to their probabilities.
 
     Floor tiles lie at any angle, so a picture far off level is not presumed to be upright.
     """
-    if turn:
-        return float(turn_probabilities(likelihoods)[turn // 90])
-    usual = math.exp(-0.5 * (tilt / USUAL_TILT) ** 2)
-    favour = (3 * UPRIGHT_SHARE / (1 - UPRIGHT_SHARE)) ** usual
-    return float(favour * likelihoods[0] / (favour * likelihoods[0] + likelihoods[1:].sum()))
+    prior = np.array([UPRIGHT_SHARE, *[(1 - UPRIGHT_SHARE) / 3] * 3])
+    weighted = likelihoods * prior ** math.exp(-0.5 * (tilt / USUAL_TILT) ** 2)
+    probabilities: Floats = weighted / weighted.sum()
+    return probabilities

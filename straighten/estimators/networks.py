@@ -55,5 +55,6 @@ def estimate(image: Image.Image, options: Options) -> Estimate:
             turn, tilt = split_angle(turn + tilt)
         tilt_confidence = belief.tilt_confidence(tilt, error) * tilts.in_range
     likelihoods = np.roll(turns.around(turn + tilt), turn // 90) ** calibration.turn_sharpness
-    turn_confidence = belief.turn_confidence(likelihoods, turn, tilt)
+    # A large tilt casts doubt on upright, but must not make a turn easier to earn.
+    turn_confidence = float(belief.turn_probabilities(likelihoods, 0 if turn else tilt)[turn // 90])
     return Estimate(turn, tilt, turn_confidence, tilt_confidence, error)
