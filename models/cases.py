@@ -117,5 +117,5 @@ def york(folder: Path, split: Literal["tune", "test"]) -> tuple[list[Path], dict
     return [folder / name for name in own if int(name[:3]) % 2 == (split == "test")], own
 
 
-def measure(cases: Sequence[Case], look: Callable[[Image.Image], Value]) -> list[Value]:
+def measure[Value](cases: Sequence[Case], look: Callable[[Image.Image], Value]) -> list[Value]:
     return side_by_side(lambda case: look(case.preview()), cases)

@@ -61,7 +61,7 @@ class PixelBudget:
                 self._changed.notify_all()
 
 
-def side_by_side(work: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+def side_by_side[Item, Value](work: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
     """`map` on this thread, joined by one more for each core that is or falls idle."""
     cores: Cores = getattr(_worker, "cores", None) or Cores(usable_cores() - 1)
     waiting = list(enumerate(items))[::-1]

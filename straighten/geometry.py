@@ -30,7 +30,7 @@ _ORIENTATIONS = {
 }
 
 
-def wrap(angle: Angles) -> Angles:
+def wrap[Angles: (float, NDArray[Any])](angle: Angles) -> Angles:
     """The same angle, or array of angles, in (-180, 180]."""
     wrapped: Angles = 180 - (180 - angle) % 360
     return wrapped

@@ -69,7 +69,7 @@ def test_damaged_bytes_give_a_valid_file_or_a_clean_refusal(name, capfd):
                 continue
             width, height = damaged.preview(500).size
             result = damaged.corrected([correction])
-        except (PhotoError, Skip):
+        except PhotoError, Skip:
             continue
         size = open_photo(result).preview(500).size
         assert size == correction.warp((width, height), 1, upright=True).size
