@@ -15,10 +15,10 @@ from PIL import Image
 from models import panoramas
 from models.photos import load
 from straighten.cores import side_by_side
-from straighten.estimators.scene import PREVIEW_PIXELS
+from straighten.correct.resampling import shown_corrected
+from straighten.estimators.methods import PREVIEW_PIXELS
 from straighten.formats import open_photo
 from straighten.geometry import Correction, split_angle, wrap
-from straighten.resampling import shown_corrected
 
 Value = TypeVar("Value")
 Draw = Callable[[np.random.Generator, int], float]

@@ -1,3 +1,3 @@
-from straighten.cli import run
+from straighten.cli.main import run
 
 run()

@@ -8,13 +8,13 @@ from typing import Any
 
 from PIL import ExifTags, Image
 
-from straighten import batch
-from straighten.estimators.estimate import Estimate
-from straighten.estimators.scene import PREVIEW_PIXELS
+from straighten.decide.evidence import Estimate
+from straighten.estimators.methods import PREVIEW_PIXELS
 from straighten.formats import open_photo, pixels
-from straighten.jobs import find_jobs
-from straighten.judging import judge
 from straighten.options import Options
+from straighten.pipeline import batch
+from straighten.pipeline.jobs import find_jobs
+from straighten.pipeline.judging import judge
 from straighten.results import Result
 
 __all__ = ["Estimate", "Result", "estimate", "straighten_files", "undo"]

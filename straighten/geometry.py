@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from straighten.options import Crop
+from straighten.options import Crop, Options
 
 Size = tuple[int, int]
 Matrix = NDArray[np.float64]
@@ -141,6 +141,14 @@ class Correction:
     region: Region | None = None  # Cut this out, in place of `crop`.
     bake: bool = False  # Turn the pixels, even where a tag could do it.
     write_angle: bool = False
+    tilts: tuple[float, ...] = ()  # For each frame, where a clip's tilt moves about `tilt`.
+
+    @classmethod
+    def of(
+        cls, options: Options, turn: int = 0, tilt: float = 0.0, region: Region | None = None
+    ) -> "Correction":
+        """Finished in the way that the options ask for."""
+        return cls(turn, tilt, options.crop, region, options.bake, options.write_angle)
 
     @property
     def angle(self) -> float:
@@ -148,7 +156,7 @@ class Correction:
 
     @property
     def resamples(self) -> bool:
-        return self.tilt != 0 or self.region is not None
+        return self.tilt != 0 or self.region is not None or bool(self.tilts)
 
     def orientation(self, stored: int) -> int:
         """The orientation tag that adds the quarter turn to the stored one."""

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from straighten.estimators.estimate import Estimate
+from straighten.decide.evidence import Estimate
 from tests.samples import sample
 
 SIZE, RATE = (192, 128), 10

@@ -9,7 +9,7 @@ import numpy as np
 from click.testing import CliRunner
 from PIL import Image, ImageOps
 
-from straighten.cli import main
+from straighten.cli.main import main
 from tests.samples import sample
 
 COMMAND = [sys.executable, "-m", "straighten"]

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
+from straighten.correct.resampling import shown_corrected, warped, warped_samples
 from straighten.geometry import Correction, Region, split_angle, wrap
-from straighten.resampling import shown_corrected, warped, warped_samples
 from tests.samples import difference, sample
 
 sizes = st.tuples(st.integers(8, 700), st.integers(8, 700))

@@ -9,8 +9,8 @@ from PIL import Image
 
 from models.training.tasks import TASKS
 from models.training.train import starting_network
-from straighten.estimators.belief import Floats
-from straighten.estimators.views import view_of
+from straighten.decide.belief import Floats
+from straighten.estimators.scene.views import view_of
 
 BATCH = 8
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from models.photos import photos_in
 from models.training.som import accuracy, in_each_turn, trained_map
-from straighten.estimators.som import shipped_map
+from straighten.estimators.baselines.som import shipped_map
 
 TRAINING_PHOTOS = 600
 

@@ -12,8 +12,8 @@ from PIL import Image
 
 from models import cases
 from straighten.cores import side_by_side
-from straighten.estimators.belief import Floats
-from straighten.estimators.scene import estimate_scene
+from straighten.decide.belief import Floats
+from straighten.estimators.methods import estimate_scene
 from straighten.geometry import wrap
 from straighten.options import Method, Options
 

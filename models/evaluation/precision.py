@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from models.evaluation import pictures
 from models.evaluation.trials import METHODS, Run, run, trials
-from straighten import policy
-from straighten.estimators.belief import Floats
+from straighten.decide import policy
+from straighten.decide.belief import Floats
 from straighten.geometry import wrap
 from straighten.options import Options
 

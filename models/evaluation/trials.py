@@ -14,13 +14,13 @@ from PIL import Image, ImageOps
 from models import cases
 from models.cases import Case, between, each_turn, up_and_down, within
 from models.photos import panoramas_in, photos_in, split_of
+from straighten.decide.evidence import Estimate
 from straighten.errors import Skip
-from straighten.estimators.estimate import Estimate
-from straighten.estimators.runtime import runtime_for
-from straighten.estimators.turns import turn_evidence
+from straighten.estimators.scene.runtime import runtime_for
+from straighten.estimators.scene.turns import turn_evidence
 from straighten.geometry import split_angle
-from straighten.judging import judge
 from straighten.options import Options
+from straighten.pipeline.judging import judge
 
 
 @dataclass(frozen=True)

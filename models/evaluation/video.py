@@ -17,9 +17,9 @@ from PIL import Image
 
 from models.panoramas import render
 from models.photos import Split, panoramas_in
-from straighten.estimators.belief import Floats
+from straighten.decide.belief import Floats
+from straighten.formats.video.clip import Clip
 from straighten.options import Options
-from straighten.video.clips import Clip
 
 SIZE, RATE, FRAMES = (480, 270), 15, 30
 _TIMES = np.arange(FRAMES) / RATE

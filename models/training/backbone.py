@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from straighten.estimators.views import PATCH
+from straighten.estimators.scene.views import PATCH
 
 PRETRAINED = "facebook/dinov2-small"
 WIDTH, HEADS, DEPTH = 384, 6, 12

@@ -13,14 +13,15 @@ from scipy.optimize import minimize, minimize_scalar
 from models import cases
 from models.cases import Case
 from models.photos import panoramas_in, photos_in, split_of
-from straighten.estimators import belief, networks
-from straighten.estimators.belief import Floats, softmax
-from straighten.estimators.calibration import Calibration
-from straighten.estimators.runtime import runtime_for
-from straighten.estimators.tilts import TiltEvidence
-from straighten.estimators.turns import turn_evidence
+from straighten.decide import belief
+from straighten.decide.belief import Floats, softmax
+from straighten.estimators.scene import networks
+from straighten.estimators.scene.calibration import Calibration
+from straighten.estimators.scene.runtime import runtime_for
+from straighten.estimators.scene.tilts import TiltEvidence
+from straighten.estimators.scene.turns import turn_evidence
+from straighten.estimators.shipped import MODELS
 from straighten.options import Options
-from straighten.shipped import MODELS
 
 # How far a label itself may be off, in degrees: measured roll, and photos trusted to be level.
 MEASURED_NOISE, TRUSTED_NOISE = 0.1, 0.35

@@ -11,8 +11,9 @@ from scipy.optimize import minimize
 from models import cases
 from models.photos import photos_in, split_of
 from models.training.calibrate import fit_error_weights, tilt_cases
-from straighten.estimators import belief, classical
-from straighten.estimators.belief import Floats
+from straighten.decide import belief
+from straighten.decide.belief import Floats
+from straighten.estimators.baselines import classical
 from straighten.options import Options
 
 FOLDER_PHOTOS = 20_000

@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 from models import panoramas
 from models.photos import load
 from models.training.augment import varied
-from straighten.estimators.views import PATCH
+from straighten.estimators.scene.views import PATCH
 
 SOURCE_PIXELS = 640
 PANORAMA_SHARE = 0.08

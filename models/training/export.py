@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from models.training.network import AngleNetwork, fourier_basis
 from models.training.tasks import TASKS
-from straighten.estimators.views import PATCH, Network
+from straighten.estimators.scene.views import PATCH, Network
 
 OPSET = 20
 CODES, STEPS = ".codes", ".steps"

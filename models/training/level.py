@@ -11,10 +11,10 @@ import click
 
 from models.photos import load, photos_in, split_of
 from straighten.cores import side_by_side
-from straighten.estimators.belief import log_error_density, softmax
-from straighten.estimators.calibration import shipped_calibration
-from straighten.estimators.runtime import runtime_for
-from straighten.estimators.tilts import median_and_spread, tilt_evidence
+from straighten.decide.belief import log_error_density, softmax
+from straighten.estimators.scene.calibration import shipped_calibration
+from straighten.estimators.scene.runtime import runtime_for
+from straighten.estimators.scene.tilts import median_and_spread, tilt_evidence
 
 SNAPSHOT_TILT = 1.3
 SEARCHED = 6.0

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from straighten.estimators.belief import Floats
-from straighten.estimators.views import COARSE, FINE, Network
+from straighten.decide.belief import Floats
+from straighten.estimators.scene.views import COARSE, FINE, Network
 
 
 @dataclass(frozen=True)

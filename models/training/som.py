@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from models.photos import load, photos_in, split_of
 from models.training.calibrate import fit_turn_sharpness
-from straighten.estimators import som
-from straighten.estimators.belief import Floats, softmax
+from straighten.decide.belief import Floats, softmax
+from straighten.estimators.baselines import som
 
 SIDE = 16
 STEPS_PER_EXAMPLE, FEWEST_STEPS = 5, 20_000

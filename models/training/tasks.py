@@ -11,7 +11,7 @@ from torch import Tensor
 
 from models.training.network import fourier_basis
 from models.training.paper_tasks import CosineSine, FourWay, SignedPair
-from straighten.estimators.views import COARSE, FINE, Network
+from straighten.estimators.scene.views import COARSE, FINE, Network
 from straighten.geometry import wrap
 
 PATCH_LOSS_WEIGHT = 0.3

@@ -19,7 +19,7 @@ from models.training.backbone import DEPTH
 from models.training.examples import Examples
 from models.training.network import AngleNetwork
 from models.training.tasks import TASKS, Task
-from straighten.estimators.views import view_of
+from straighten.estimators.scene.views import view_of
 from straighten.geometry import wrap
 
 FROZEN_BLOCKS = 3

@@ -39,11 +39,11 @@ def open_photo(data: bytes) -> Photo:
     if not data:
         raise NotAnImage("the file is empty")
     if starts(rb"\xff\xd8\xff"):
-        from straighten.formats.jpeg import Jpeg
+        from straighten.formats.jpeg.photo import Jpeg
 
         return Jpeg(data)
     if starts(rb"\x89PNG"):
-        from straighten.formats.png import Png
+        from straighten.formats.png.photo import Png
 
         return Png(data)
     if starts(rb"RIFF.{4}WEBP"):
@@ -61,11 +61,11 @@ def open_photo(data: bytes) -> Photo:
     if is_raw(data):
         return Raw(data)
     if starts(_TIFF):
-        from straighten.formats.tiff import Tiff
+        from straighten.formats.tiff.photo import Tiff
 
         return Tiff(data)
     if starts(_HEIF):
-        from straighten.formats.heif import Heif
+        from straighten.formats.heif.photo import Heif
 
         return Heif(data)
     for name, signature in _UNSUPPORTED.items():

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 
 from PIL import Image
 
 from straighten.errors import PhotoError
 from straighten.geometry import Correction, Size
+from straighten.reasons import Reason, Why
 
 MAX_PIXELS = 500_000_000
 
@@ -15,12 +17,13 @@ def check_size(size: Size) -> None:
     """Call on the size in the header, before decoding."""
     if size[0] * size[1] > MAX_PIXELS:
         raise PhotoError(
-            f"{size[0]} × {size[1]} pixels is above the limit of {MAX_PIXELS // 10**6} megapixels"
+            f"{size[0]} × {size[1]} pixels is above the limit of {MAX_PIXELS // 10**6} megapixels",
+            Reason.TOO_LARGE,
         )
 
 
-class Photo(ABC):
-    """A file's bytes, of which only the headers have been read. It never touches the disk.
+class Media(ABC):
+    """A photo, a set of pages or a clip, of which only the headers have been read.
 
     Any method raises `PhotoError` for a damaged file, and `Skip` for one to leave alone.
     """
@@ -28,19 +31,37 @@ class Photo(ABC):
     size: Size  # Of the first page, as stored.
     orientation: int = 1  # How a viewer displays the first page, as an EXIF orientation.
     pages: int = 1
-    is_dated: bool = False  # Whether the metadata says when it was taken.
+    exif: bytes | None = None  # From its TIFF header on.
+    xmp: bytes | None = None
     is_raw: bool = False  # Never written to: it gets a sidecar.
-
-    def __init__(self, data: bytes) -> None:
-        self.data = data
+    pixel_bytes: int = 4  # What one pixel takes once it is decoded.
+    keeps_pixels: bool = False  # Whether `preview` holds on to them, for the correction to use.
 
     @abstractmethod
     def preview(self, longest: int, page: int = 0) -> Image.Image:
         """The page as displayed, in 8-bit RGB, shrunk to at most `longest` pixels a side."""
 
     @abstractmethod
-    def corrected(self, corrections: Sequence[Correction]) -> bytes:
-        """The whole new file, given one correction for each page."""
+    def write(self, corrections: Sequence[Correction], target: Path) -> None:
+        """Fill the empty file `target` with the result, given one correction for each page."""
 
     def check_tilt(self) -> None:  # noqa: B027
         """Raise `CannotTilt` if part of the file could not follow resampled pixels."""
+
+    def remark(self, corrections: Sequence[Correction]) -> Why | None:
+        """What these corrections would leave undone or drop. `Skip` if they cannot be made."""
+        return None
+
+
+class Photo(Media):
+    """A file that is held in memory."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+
+    @abstractmethod
+    def corrected(self, corrections: Sequence[Correction]) -> bytes:
+        """The whole new file, given one correction for each page."""
+
+    def write(self, corrections: Sequence[Correction], target: Path) -> None:
+        target.write_bytes(self.corrected(corrections))

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
+from straighten.correct.resampling import warped, warped_samples
 from straighten.errors import PhotoError, Skip
 from straighten.formats.base import check_size
 from straighten.geometry import Correction, Size, Warp, mirror_and_turn
-from straighten.resampling import warped, warped_samples
 
 Samples = NDArray[Any]  # Rows × columns (× channels).
 
@@ -33,7 +33,7 @@ def decoding(kind: str) -> Iterator[None]:
     """Codecs raise all sorts for a damaged file; the user gets one line."""
     try:
         yield
-    except (PhotoError, Skip, MemoryError):
+    except PhotoError, Skip, MemoryError:
         raise
     except Exception as error:
         raise PhotoError(f"the {kind} is damaged or truncated ({error})") from error

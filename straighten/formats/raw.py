@@ -7,10 +7,10 @@ from typing import Any
 from PIL import Image
 
 from straighten.errors import Skip
-from straighten.formats import tiff_tree
 from straighten.formats.base import Photo, check_size
 from straighten.formats.pixels import decoding, eight_bit, fitted, opened_jpeg, preview_of
-from straighten.formats.tiff_tree import Directory, Tree
+from straighten.formats.tiff import tree as tiff_tree
+from straighten.formats.tiff.tree import Directory, Tree
 from straighten.geometry import Correction
 
 # At the start: RAF, ORF (three), RW2, MRW, X3F, CRW. At byte 8: CR3, CR2, EOS-1D, IIQ (two).
@@ -69,7 +69,6 @@ def _holds_sensor_data(top: Directory) -> bool:
 
 class Raw(Photo):
     is_raw = True
-    is_dated = True
 
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
@@ -120,6 +119,6 @@ def _embedded(raw: Any, longest: int) -> Image.Image | None:
         check_size(image.size)
         image.draft("RGB", fitted(image.size, longest))
         image.load()
-    except (rawpy.LibRawError, OSError, SyntaxError):
+    except rawpy.LibRawError, OSError, SyntaxError:
         return None
     return image

@@ -9,9 +9,8 @@ from PIL import Image
 
 from straighten.errors import PhotoError, Skip
 from straighten.formats.base import Photo, check_size
-from straighten.formats.metadata import (
+from straighten.formats.metadata.changes import (
     Change,
-    is_dated,
     orientation_in,
     refuse_panorama,
     updated_exif,
@@ -43,7 +42,7 @@ class Webp(Photo):
         self._exif = self._bodies.get(_EXIF, b"").removeprefix(_EXIF_PREFIX)
         refuse_panorama(self._bodies.get(_XMP))
         self.orientation = orientation_in(self._exif)
-        self.is_dated = is_dated(self._exif, self._bodies.get(_XMP))
+        self.exif, self.xmp = self._exif, self._bodies.get(_XMP)
 
     def preview(self, longest: int, page: int = 0) -> Image.Image:
         return preview_of(self._samples(), longest, self.orientation)

@@ -47,7 +47,7 @@ class Source:
     sha256: str
 
     @classmethod
-    def read(cls, path: Path, stays_on_disk: Callable[[bytes], bool] = lambda _: False) -> "Source":
+    def read(cls, path: Path, stays_on_disk: Callable[[bytes], bool] = lambda _: False) -> Source:
         """`stays_on_disk` is asked with the file's first bytes."""
         real = Path(os.path.realpath(path))
         status = real.stat()

@@ -41,7 +41,7 @@ def _history(photo: Path) -> list[Change]:
         # A record that came with someone else's folder must not reach outside it.
         if all(Path(c.file).name == c.file and isinstance(c.copy, int | None) for c in history):
             return history
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         pass
     raise PhotoError(f"its record {path} is damaged")
 

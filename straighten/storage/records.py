@@ -23,7 +23,7 @@ def load(path: Path) -> dict[str, Any] | None:
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
         version = record["version"]
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except (ValueError, KeyError, TypeError) as failure:
         raise PhotoError(f"its record {path} is damaged") from failure

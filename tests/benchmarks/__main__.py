@@ -161,7 +161,7 @@ def scaling(root):
 
 
 def live(root):
-    from straighten.video.live import play
+    from straighten.cli.live.showing import play
 
     path = root / "clip.mp4"
     inputs.video(path, (1280, 720), frames=300)

@@ -4,7 +4,7 @@ import pytest
 
 from straighten.errors import NotAnImage, PhotoError, Skip
 from straighten.formats import open_photo
-from straighten.formats.png_pixels import chunk
+from straighten.formats.png.pixels import chunk
 from straighten.geometry import Correction
 from tests.formats.judging import exif_with, photo, saved, xmp_with
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from straighten.formats.exif import EXIF_IFD, ORIENTATION, BadTags, TagEditor
-from straighten.formats.metadata import Change, is_dated, orientation_in, updated_exif
+from straighten.formats.metadata.changes import Change, is_dated, orientation_in, updated_exif
+from straighten.formats.metadata.exif import EXIF_IFD, ORIENTATION, BadTags, TagEditor
 from straighten.geometry import Correction
 from tests.formats.judging import exif_with, exifread_tags, photo
 

@@ -13,9 +13,10 @@ from PIL import Image
 
 from straighten.errors import CannotTilt, PhotoError, Skip
 from straighten.formats import open_photo
-from straighten.formats.av1 import colour_of
 from straighten.formats.boxes import box
-from straighten.formats.heif_items import Item, Items, Property
+from straighten.formats.heif.av1 import colour_of
+from straighten.formats.heif.items import Item, Items, Property
+from straighten.formats.metadata.changes import is_dated
 from straighten.geometry import Correction
 from tests.formats.damaging import check_valid_or_refused
 from tests.formats.judging import (
@@ -109,7 +110,7 @@ def test_metadata_survives_a_tilt_and_notes_the_angle(encode):
     assert info["icc_profile"] == b"a profile"
     assert b"Acme" in info["exif"] and b"angle=3.00" in info["exif"]
     assert b'Rating="4"' in info["xmp"] and b"3.00" in info["xmp"]
-    assert open_photo(result).is_dated
+    assert is_dated(open_photo(result).exif, open_photo(result).xmp)
 
 
 @both

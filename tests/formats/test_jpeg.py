@@ -7,8 +7,8 @@ from PIL import Image, ImageCms, JpegImagePlugin
 
 from straighten.errors import CannotTilt, PhotoError, Skip
 from straighten.formats import open_photo
-from straighten.formats.exif import EXIF_IFD, LONG, TagEditor
-from straighten.formats.xmp import NAMESPACES, Xmp
+from straighten.formats.metadata.exif import EXIF_IFD, LONG, TagEditor
+from straighten.formats.metadata.xmp import NAMESPACES, Xmp
 from straighten.geometry import Region
 from tests.formats.judging import (
     corrected,

@@ -10,7 +10,7 @@ from PIL import Image, PngImagePlugin
 
 from straighten.errors import PhotoError, Skip
 from straighten.formats import open_photo
-from straighten.formats.png_pixels import SIGNATURE, Header, chunk, encoded
+from straighten.formats.png.pixels import SIGNATURE, Header, chunk, encoded
 from tests.formats.judging import (
     corrected,
     distance_from_rotated,

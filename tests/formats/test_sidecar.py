@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from straighten.correct.resampling import shown_corrected
 from straighten.errors import CannotTilt, PhotoError, Skip
 from straighten.formats import open_photo
-from straighten.formats.sidecar import merged, sidecar_paths
-from straighten.formats.xmp import NAMESPACES, Xmp
+from straighten.formats.metadata.xmp import NAMESPACES, Xmp
+from straighten.formats.sidecars.sidecar import merged, sidecar_paths
 from straighten.geometry import Correction
-from straighten.resampling import shown_corrected
 from tests.formats.judging import exif_with, photo, saved, shown, xmp_with
 from tests.formats.test_raw import dng
 

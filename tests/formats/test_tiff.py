@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from straighten.correct.resampling import shown_corrected
 from straighten.errors import CannotTilt, PhotoError, Skip
 from straighten.formats import open_photo
-from straighten.formats.exif import EXIF_IFD, TagEditor
+from straighten.formats.metadata.changes import is_dated
+from straighten.formats.metadata.exif import EXIF_IFD, TagEditor
 from straighten.geometry import Correction, Region, cropped_size
-from straighten.resampling import shown_corrected
 from tests.formats.damaging import check_valid_or_refused
 from tests.formats.judging import (
     corrected,
@@ -221,7 +222,7 @@ def test_metadata_is_kept_and_brought_up_to_date(bigtiff):
     assert b't:ImageWidth="%d"' % tags[256] in tags[700] and b"92.00" in tags[700]
     assert tags[33723].endswith(b"Cat") and tags[34853]["GPSVersionID"] == b"\2\3\0\0"
     assert "92.00" in str(tags[34665]["UserComment"])
-    assert open_photo(result).is_dated
+    assert is_dated(open_photo(result).exif, open_photo(result).xmp)
     assert result.index(b"a maker's note") == data.index(b"a maker's note")
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from straighten.formats.metadata import Change, updated_xmp
-from straighten.formats.xmp import NAMESPACES, BadXmp, Xmp
+from straighten.formats.metadata.changes import Change, updated_xmp
+from straighten.formats.metadata.xmp import NAMESPACES, BadXmp, Xmp
 from straighten.geometry import Correction
 from tests.formats.judging import xmp_with
 

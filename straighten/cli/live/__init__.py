@@ -1,0 +1,1 @@
+"""`--live`: a camera or a stream beside its levelled picture."""

@@ -1,0 +1,1 @@
+"""The review page, on which a person accepts, rejects and nudges proposals."""

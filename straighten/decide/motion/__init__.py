@@ -1,0 +1,1 @@
+"""Decide the turn of a clip, and the tilt of each of its frames."""

@@ -1,0 +1,90 @@
+"""An estimate and the options in, what to apply or why not out. Pure."""
+
+import math
+from dataclasses import dataclass, replace
+
+from straighten.decide.belief import bare_turn_confidence, level_confidence
+from straighten.decide.evidence import Estimate
+from straighten.geometry import Correction, Region, split_angle
+from straighten.options import Options
+from straighten.results import Status
+
+# A photo is called level only if the estimate could have told it from one this far off.
+LEVEL_ERROR = 3.0
+LEVEL_CONFIDENCE = 0.75
+
+
+@dataclass(frozen=True)
+class Decision:
+    estimate: Estimate
+    correction: Correction
+    status: Status
+    confidence: float
+    reason: str | None = None
+
+    def without_tilt(self, reason: str) -> "Decision":
+        """For a file that can take the turn alone."""
+        correction = replace(self.correction, tilt=0.0, region=None)
+        status: Status = "straightened" if correction.turn else "skipped"
+        return replace(self, correction=correction, status=status, reason=f"not tilted: {reason}")
+
+
+def _correction(turn: int, tilt: float, options: Options, region: Region | None) -> Correction:
+    return Correction(turn, tilt, options.crop, region, options.bake, options.write_angle)
+
+
+def obey(angle: float, options: Options, region: Region | None = None) -> Decision:
+    """The user's own angle needs no evidence."""
+    turn, tilt = split_angle(angle)
+    estimate = Estimate(turn, tilt, 1.0, 1.0, 0.0)
+    if options.only == "turn":
+        tilt, region = 0.0, None
+    correction = _correction(0 if options.only == "tilt" else turn, tilt, options, region)
+    changes = correction.turn or correction.resamples
+    return Decision(estimate, correction, "straightened" if changes else "level", 1.0)
+
+
+def decide(estimate: Estimate, options: Options, region: Region | None = None) -> Decision:
+    """With a `region`, the tilt comes from the edges of a print, and holds whichever way is up."""
+    needed = options.tilt_needs
+    turn, tilt = 0, 0.0
+    chances: list[float] = []
+    doubt = None
+
+    # Level means little in a picture whose top is unknown.
+    knows_top = estimate.turn_confidence >= options.turn_needs
+    if options.only != "tilt":
+        if not knows_top:
+            doubt = f"cannot tell which way is up ({estimate.turn_confidence:.0%} sure)"
+        elif estimate.turn:
+            turn = estimate.turn
+            chances.append(estimate.turn_confidence)
+
+    level = level_confidence(estimate.tilt, estimate.tilt_error) if estimate.tilt_error else 1.0
+    if options.only == "turn":
+        region, level = None, 1.0
+    elif region or (
+        not doubt and abs(estimate.tilt) >= options.min_tilt and estimate.tilt_confidence >= needed
+    ):
+        tilt = round(estimate.tilt, 2)
+        chances.append(estimate.tilt_confidence)
+    elif not doubt and needed > 0:
+        if estimate.tilt_error > LEVEL_ERROR:
+            doubt = "too little in the picture shows what is level"
+        elif abs(estimate.tilt) >= options.min_tilt and level < LEVEL_CONFIDENCE:
+            doubt = f"may need {estimate.tilt:+.1f}°, but only {estimate.tilt_confidence:.0%} sure"
+
+    if turn and not (tilt or region) and estimate.tilt_error:
+        chances[0] *= bare_turn_confidence(turn, estimate.tilt, estimate.tilt_error)
+        if chances[0] < options.turn_needs:
+            turn = 0
+            doubt = f"may need {estimate.angle:+.0f}°, which a quarter turn does not settle"
+
+    correction = _correction(turn, tilt, options, region)
+    if turn or correction.resamples:
+        return Decision(estimate, correction, "straightened", math.prod(chances), doubt)
+    top = 1.0 if options.only == "tilt" else estimate.turn_confidence
+    if doubt:
+        tilted = 1.0 if options.only == "turn" else estimate.tilt_confidence
+        return Decision(estimate, correction, "unsure", top * tilted, doubt)
+    return Decision(estimate, correction, "level", top * level)

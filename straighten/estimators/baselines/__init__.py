@@ -1,0 +1,1 @@
+"""The published methods that `--method` offers for comparison."""

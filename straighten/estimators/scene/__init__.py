@@ -1,0 +1,1 @@
+"""What a picture shows: the two networks, straight lines and the horizon."""

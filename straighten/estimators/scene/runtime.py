@@ -1,0 +1,142 @@
+"""Run the networks in ONNX Runtime: on CUDA when it really works, on the CPU otherwise."""
+
+import contextlib
+import ctypes
+import functools
+import io
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from straighten.cores import side_by_side
+from straighten.decide.belief import Floats
+from straighten.errors import DeviceError
+from straighten.estimators.scene.views import COARSE, FINE, PATCH, Network, View
+from straighten.estimators.shipped import MODELS
+from straighten.options import Device
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()
+onnxruntime.set_default_logger_severity(4)
+
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+
+
+def open_session(path: Path, provider: str) -> Any:
+    options = onnxruntime.SessionOptions()
+    # Files and views run side by side, so threads within a view would only fight them.
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(path, options, [provider], enable_fallback=0)
+
+
+def run_session(session: Any, views: Sequence[View]) -> Floats:
+    inputs = {
+        "patches": np.stack([view.patches for view in views]),
+        "positions": np.stack([view.positions for view in views]),
+    }
+    return np.asarray(session.run(None, inputs)[0], dtype=np.float64)
+
+
+class Batcher:
+    """Joins the views that other files asked for while the session was busy into one run."""
+
+    def __init__(self, session: Any) -> None:
+        self._session = session
+        self._busy = threading.Lock()
+        self._waiting: list[tuple[View, Future[Floats]]] = []
+
+    def scores(self, views: Sequence[View]) -> Floats:
+        mine = [(view, Future[Floats]()) for view in views]
+        self._waiting.extend(mine)
+        with self._busy:
+            if batch := [self._waiting.pop() for _ in range(len(self._waiting))]:
+                try:
+                    rows = run_session(self._session, [view for view, _ in batch])
+                    for (_, future), row in zip(batch, rows, strict=True):
+                        future.set_result(row)
+                except Exception as failure:
+                    for _, future in batch:
+                        future.set_exception(failure)
+        return np.stack([future.result() for _, future in mine])
+
+
+def _has_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def _start_cuda() -> dict[str, Batcher]:
+    if CUDA not in onnxruntime.get_available_providers():
+        raise DeviceError(
+            "this ONNX Runtime was built without CUDA, which needs Linux or Windows on x86-64; "
+            "use --device cpu"
+        )
+    if not _has_driver():
+        raise DeviceError(
+            "CUDA needs an NVIDIA driver and none was found; "
+            "install version 580 or newer, or use --device cpu"
+        )
+    cure = "install the CUDA libraries with pip install '.[cuda]' in a clone, or use --device cpu"
+    batchers = {}
+    try:
+        # ONNX Runtime prints what it could not load on stdout, where the JSON records go.
+        with contextlib.redirect_stdout(io.StringIO()):
+            onnxruntime.preload_dlls()
+            for network in (COARSE, FINE):
+                session = open_session(MODELS / f"{network.name}.float.onnx", CUDA)
+                patches = np.zeros((network.patches, PATCH * PATCH * 3), np.uint8)
+                run_session(session, [View(patches, np.zeros((network.patches, 2), np.float32))])
+                if CUDA not in session.get_providers():
+                    raise RuntimeError("ONNX Runtime fell back to the CPU")
+                batchers[network.name] = Batcher(session)
+    except Exception as failure:
+        raise DeviceError(f"CUDA did not start ({failure}); {cure}") from failure
+    return batchers
+
+
+class Runtime:
+    """The networks on one device. Safe to share between threads."""
+
+    def __init__(self, device: Device) -> None:
+        self._cuda: dict[str, Batcher] = {}
+        self._cpu: dict[str, Any] = {}
+        self._loading = {network.name: threading.Lock() for network in (COARSE, FINE)}
+        if device != "cpu":
+            try:
+                self._cuda = _start_cuda()
+            except DeviceError:
+                if device == "cuda":
+                    raise
+        self.device = "CUDA" if self._cuda else "CPU"
+
+    def scores(self, network: Network, views: Sequence[View]) -> Floats:
+        """For each view, the log likelihood of each of the network's angles, up to a constant."""
+        if batcher := self._cuda.get(network.name):
+            try:
+                return batcher.scores(views)
+            except Exception:
+                self._cuda, self.device = {}, "CUDA, then CPU after a GPU failure"
+        session = self.cpu_session(network)
+        # One view a run: 8-bit ranges are set for the whole run, so a batch would sway its members.
+        return np.concatenate(side_by_side(lambda view: run_session(session, [view]), views))
+
+    def cpu_session(self, network: Network) -> Any:
+        with self._loading[network.name]:
+            if network.name not in self._cpu:
+                self._cpu[network.name] = open_session(MODELS / f"{network.name}.onnx", CPU)
+            return self._cpu[network.name]
+
+
+runtime_for = functools.cache(Runtime)

@@ -1,0 +1,1 @@
+"""JPEG, with what is attached to it."""

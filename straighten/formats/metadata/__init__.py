@@ -1,0 +1,1 @@
+"""EXIF, XMP and embedded previews, whatever the container."""

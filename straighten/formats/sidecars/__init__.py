@@ -1,0 +1,1 @@
+"""XMP sidecars for Lightroom and darktable."""

@@ -1,0 +1,51 @@
+"""Open what `--live` names: a camera, a file or a stream."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from straighten.errors import PhotoError
+from straighten.formats.video.decoding import Decoder, picture_streams
+
+PATIENCE = 10.0  # Seconds of silence after which a stream counts as gone.
+
+
+def is_camera(source: str) -> bool:
+    if "://" in source:
+        return False
+    named = source.isdecimal() or source.startswith("video=")
+    return Path(source).is_char_device() or (named and not Path(source).is_file())
+
+
+def _camera(source: str) -> tuple[str, str, dict[str, str]]:
+    """FFmpeg's name for it, its driver, and the driver's options."""
+    if sys.platform == "darwin":
+        return source.removeprefix("video="), "avfoundation", {"framerate": "30"}
+    if sys.platform == "win32":
+        return source, "vfwcap" if source.isdecimal() else "dshow", {}
+    device = f"/dev/video{source}" if source.isdecimal() else source
+    if not Path(device).exists():
+        raise PhotoError(f"there is no camera at {device}")
+    return device, "v4l2", {}
+
+
+def open_source(source: str) -> InputContainer:
+    name, driver, options = source, None, dict[str, str]()
+    if is_camera(source):
+        name, driver, options = _camera(source)
+    elif "://" not in source:
+        name = str(Path(source).absolute())
+    return av.open(name, "r", driver, options, timeout=PATIENCE)
+
+
+def live_frames(source: InputContainer) -> Iterator[av.VideoFrame]:
+    """A stream joined midway, or one that drops packets, recovers at its next key frame."""
+    stream = picture_streams(source)[0]
+    decoder = Decoder(stream)
+    for packet in source.demux(stream):
+        with suppress(av.InvalidDataError):
+            yield from decoder.frames(packet)

@@ -1,0 +1,1 @@
+"""Paths into shots, shots side by side, and one shot's way through the steps."""

@@ -1,1 +1,0 @@
-"""Results out: console lines, JSON records and the review page."""
