@@ -14,7 +14,7 @@ from straighten.formats import open_photo, pixels
 from straighten.options import Options
 from straighten.pipeline import batch
 from straighten.pipeline.jobs import find_jobs
-from straighten.pipeline.judging import judge
+from straighten.pipeline.plans import judge
 from straighten.results import Result
 
 __all__ = ["Estimate", "Result", "estimate", "straighten_files", "undo"]

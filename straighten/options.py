@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 Crop = Literal["aspect", "max", "none"]
 Device = Literal["auto", "cuda", "cpu"]
+Kind = Literal["auto", "camera", "finished", "scan"]
 Method = Literal["net", "hough-var", "hough-pow", "fourier", "som"]
 Only = Literal["turn", "tilt"]
 
@@ -33,6 +34,11 @@ class Options:
     sidecar: bool = False
     split: bool = False
     method: Method = "net"
+    kind: Kind = "auto"
+    separately: bool = False
+    perspective: bool = False
+    keep_size: bool = False
+    quality: int | None = None
     recursive: bool = False
     jobs: int | None = None
     device: Device = "auto"
@@ -60,6 +66,8 @@ class Options:
             "--min-confidence must be from 0 to 1": 0 <= self.turn_needs <= 1,
             "--angle must be a finite number": self.angle is None or math.isfinite(self.angle),
             "--jobs must be at least 1": self.jobs is None or self.jobs >= 1,
+            "--quality must be from 1 to 100": self.quality is None or 1 <= self.quality <= 100,
+            "--kind must be auto, camera, finished or scan": self.kind in get_args(Kind),
             "--only must be turn or tilt": self.only in (None, *get_args(Only)),
             "--crop must be aspect, max or none": self.crop in get_args(Crop),
             f"--method must be one of {get_args(Method)}": self.method in get_args(Method),

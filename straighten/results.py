@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Literal
 
 from straighten.geometry import Region
+from straighten.reasons import Reason
 
 Status = Literal["straightened", "level", "unsure", "skipped", "restored", "error"]
+Basis = Literal["network", "lines", "horizon", "sensor", "edges", "text"]
 
 
 @dataclass(frozen=True)
@@ -28,3 +30,10 @@ class Result:
     pages: tuple[float, ...] | None = None  # `applied` for each page of a multi-page file.
     backup_bytes: int = 0
     page_regions: tuple[Region | None, ...] | None = None  # `region` for each, if any has one.
+    code: Reason | None = None  # `reason` as a stable word.
+    shot: str | None = None  # The same for files that were corrected together.
+    evidence: tuple[Basis, ...] = ()  # What the tilt rests on.
+    kept: float | None = None  # The share of the picture that the crop keeps.
+    pitch: float | None = None  # What `--perspective` took out.
+    turn_confidence: float | None = None
+    tilt_confidence: float | None = None

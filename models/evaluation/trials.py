@@ -14,13 +14,15 @@ from PIL import Image, ImageOps
 from models import cases
 from models.cases import Case, between, each_turn, up_and_down, within
 from models.photos import panoramas_in, photos_in, split_of
-from straighten.decide.evidence import Estimate
+from straighten.decide import shots
+from straighten.decide.evidence import Capture, Estimate
+from straighten.decide.habits import Habits
 from straighten.errors import Skip
+from straighten.estimators.looking import look
 from straighten.estimators.scene.runtime import runtime_for
 from straighten.estimators.scene.turns import turn_evidence
 from straighten.geometry import split_angle
 from straighten.options import Options
-from straighten.pipeline.judging import judge
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,8 @@ def ours(preview: Image.Image, trial: Trial) -> Outcome:
     if trial.turn_only:
         return Outcome(split_angle(turn_evidence(preview, runtime_for("auto"), 45).angle)[0])
     try:
-        (decision,) = judge(preview, lambda _: preview, trial.options)
+        evidence = look(preview, lambda _: preview, Capture(), trial.options)
+        (decision,) = shots.decide([evidence], trial.options, Habits())
     except Skip:
         return Outcome()
     estimate = decision.estimate

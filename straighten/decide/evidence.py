@@ -1,9 +1,13 @@
-"""What every estimator returns."""
+"""What the estimators and the tags say of one picture."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from straighten.decide.belief import UPRIGHT_SHARE
-from straighten.geometry import wrap
+from straighten.geometry import Size, wrap
+
+if TYPE_CHECKING:
+    from straighten.decide.paper import Paper
 
 
 @dataclass(frozen=True)
@@ -22,3 +26,26 @@ class Estimate:
 
 
 NO_EVIDENCE = Estimate(0, 0.0, UPRIGHT_SHARE, 0.0, 45.0)
+
+
+@dataclass(frozen=True)
+class Capture:
+    """How a photo was taken, as far as its tags tell."""
+
+    device: str | None = None  # Make, model and serial number.
+    time: float | None = None  # In seconds, by the camera's clock.
+    exposure: float | None = None  # In seconds.
+    focal_length: float | None = None  # In millimetres.
+    focal_length_35: float | None = None  # The same on a 36 × 24 mm frame.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that a decision needs of one picture: it is either a scene or paper."""
+
+    size: Size  # Of its preview, as displayed.
+    capture: Capture
+    scene: Estimate | None = None
+    paper: "Paper | None" = None
+    has_border: bool = False
+    levelled: bool = False  # It is a result that this tool has tilted.

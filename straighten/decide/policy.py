@@ -7,7 +7,8 @@ from straighten.decide.belief import bare_turn_confidence, level_confidence
 from straighten.decide.evidence import Estimate
 from straighten.geometry import Correction, Region, split_angle
 from straighten.options import Options
-from straighten.results import Status
+from straighten.reasons import Reason, Why
+from straighten.results import Basis, Status
 
 # A photo is called level only if the estimate could have told it from one this far off.
 LEVEL_ERROR = 3.0
@@ -20,17 +21,18 @@ class Decision:
     correction: Correction
     status: Status
     confidence: float
-    reason: str | None = None
+    why: Why | None = None
+    evidence: tuple[Basis, ...] = ()
 
-    def without_tilt(self, reason: str) -> "Decision":
+    def with_remark(self, remark: Why | None) -> "Decision":
+        return replace(self, why=self.why.and_also(remark) if self.why else remark)
+
+    def without_tilt(self, obstacle: Why) -> "Decision":
         """For a file that can take the turn alone."""
-        correction = replace(self.correction, tilt=0.0, region=None)
+        correction = replace(self.correction, tilt=0.0, region=None, tilts=())
         status: Status = "straightened" if correction.turn else "skipped"
-        return replace(self, correction=correction, status=status, reason=f"not tilted: {reason}")
-
-
-def _correction(turn: int, tilt: float, options: Options, region: Region | None) -> Correction:
-    return Correction(turn, tilt, options.crop, region, options.bake, options.write_angle)
+        why = Why(obstacle.code, f"not tilted: {obstacle.sentence}")
+        return replace(self, correction=correction, status=status, why=why)
 
 
 def obey(angle: float, options: Options, region: Region | None = None) -> Decision:
@@ -39,7 +41,7 @@ def obey(angle: float, options: Options, region: Region | None = None) -> Decisi
     estimate = Estimate(turn, tilt, 1.0, 1.0, 0.0)
     if options.only == "turn":
         tilt, region = 0.0, None
-    correction = _correction(0 if options.only == "tilt" else turn, tilt, options, region)
+    correction = Correction.of(options, 0 if options.only == "tilt" else turn, tilt, region)
     changes = correction.turn or correction.resamples
     return Decision(estimate, correction, "straightened" if changes else "level", 1.0)
 
@@ -55,7 +57,10 @@ def decide(estimate: Estimate, options: Options, region: Region | None = None) -
     knows_top = estimate.turn_confidence >= options.turn_needs
     if options.only != "tilt":
         if not knows_top:
-            doubt = f"cannot tell which way is up ({estimate.turn_confidence:.0%} sure)"
+            doubt = Why(
+                Reason.TOP_UNKNOWN,
+                f"cannot tell which way is up ({estimate.turn_confidence:.0%} sure)",
+            )
         elif estimate.turn:
             turn = estimate.turn
             chances.append(estimate.turn_confidence)
@@ -70,17 +75,23 @@ def decide(estimate: Estimate, options: Options, region: Region | None = None) -
         chances.append(estimate.tilt_confidence)
     elif not doubt and needed > 0:
         if estimate.tilt_error > LEVEL_ERROR:
-            doubt = "too little in the picture shows what is level"
+            doubt = Why(Reason.NO_EVIDENCE, "too little in the picture shows what is level")
         elif abs(estimate.tilt) >= options.min_tilt and level < LEVEL_CONFIDENCE:
-            doubt = f"may need {estimate.tilt:+.1f}°, but only {estimate.tilt_confidence:.0%} sure"
+            doubt = Why(
+                Reason.TILT_DOUBTFUL,
+                f"may need {estimate.tilt:+.1f}°, but only {estimate.tilt_confidence:.0%} sure",
+            )
 
     if turn and not (tilt or region) and estimate.tilt_error:
         chances[0] *= bare_turn_confidence(turn, estimate.tilt, estimate.tilt_error)
         if chances[0] < options.turn_needs:
             turn = 0
-            doubt = f"may need {estimate.angle:+.0f}°, which a quarter turn does not settle"
+            doubt = Why(
+                Reason.BETWEEN_TURNS,
+                f"may need {estimate.angle:+.0f}°, which a quarter turn does not settle",
+            )
 
-    correction = _correction(turn, tilt, options, region)
+    correction = Correction.of(options, turn, tilt, region)
     if turn or correction.resamples:
         return Decision(estimate, correction, "straightened", math.prod(chances), doubt)
     top = 1.0 if options.only == "tilt" else estimate.turn_confidence

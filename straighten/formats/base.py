@@ -52,6 +52,14 @@ class Media(ABC):
         """What these corrections would leave undone or drop. `Skip` if they cannot be made."""
         return None
 
+    def cut_suffix(self, page: int) -> str | None:
+        """The extension of a print that is cut out of this page, if not the file's own."""
+        return None
+
+    def cut_out(self, page: int, correction: Correction, target: Path) -> None:
+        """Fill the empty file `target` with one print of one page."""
+        self.write([correction], target)
+
 
 class Photo(Media):
     """A file that is held in memory."""

@@ -1,7 +1,7 @@
 """What to make of one file: judged, dictated by the user, or taken from its RAW twin."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,9 +34,18 @@ class Plan:
         return next((page for page in self.pages if page.status == "straightened"), self.pages[0])
 
 
-def _judged(photo: Photo, first: Image.Image, options: Options) -> list[Plan]:
-    from straighten.pipeline.judging import judge
+def judge(
+    preview: Image.Image, shrunk_to: Callable[[int], Image.Image], options: Options
+) -> list[Decision]:
+    from straighten.decide import shots
+    from straighten.decide.evidence import Capture
+    from straighten.decide.habits import Habits
+    from straighten.estimators.looking import look
 
+    return shots.decide([look(preview, shrunk_to, Capture(), options)], options, Habits())
+
+
+def _judged(photo: Photo, first: Image.Image, options: Options) -> list[Plan]:
     if photo.pages == 1:
         decisions = judge(first, photo.preview, options)
         if options.split and decisions[0].correction.region:
@@ -49,7 +58,7 @@ def _judged(photo: Photo, first: Image.Image, options: Options) -> list[Plan]:
         try:
             pages += judge(preview, shrunk_to, replace(options, split=False))
         except Skip as skip:
-            pages.append(replace(policy.obey(0, options), status="skipped", reason=str(skip)))
+            pages.append(replace(policy.obey(0, options), status="skipped", why=skip.why))
     return [Plan(pages)]
 
 
@@ -106,7 +115,8 @@ def result_of(job: Job, source: Source, plan: Plan) -> Result:
         tilt=tilt,
         confidence=round(decision.confidence, 3),
         applied=round(decision.correction.angle, 6),
-        reason=decision.reason,
+        reason=decision.why.sentence if decision.why else None,
+        code=decision.why.code if decision.why else None,
         sha256=source.sha256,
         region=decision.correction.region,
         part=plan.part,
@@ -121,7 +131,7 @@ def without_tilt(plan: Plan, obstacle: CannotTilt) -> Plan:
     if plan.part:
         raise obstacle
     pages = [
-        page.without_tilt(str(obstacle)) if page.correction.resamples else page
+        page.without_tilt(obstacle.why) if page.correction.resamples else page
         for page in plan.pages
     ]
     return Plan(pages)

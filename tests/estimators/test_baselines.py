@@ -64,7 +64,7 @@ def test_a_real_photo_is_levelled(method):
 @each_classical
 def test_clear_lines_pass_the_policy_without_doubt_about_the_top(method):
     decision = decided(windows(5), method=method, min_confidence=0.8)
-    assert (decision.status, decision.reason) == ("straightened", None)
+    assert (decision.status, decision.why) == ("straightened", None)
     assert decision.correction.angle == pytest.approx(5, abs=0.5)
     assert decided(windows(0), method=method).status == "level"
 

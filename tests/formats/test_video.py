@@ -141,7 +141,7 @@ def test_a_blank_clip_is_unsure():
 def test_black_bars_are_not_left_askew(noisy):
     images = [ImageOps.expand(image, (0, 16)) for image in views([6] * 4)]
     decision, _ = straighten(film("a.mp4", images))
-    assert (decision.status, "border" in decision.reason) == ("skipped", True)
+    assert (decision.status, "border" in decision.why.sentence) == ("skipped", True)
 
 
 def surveyed(motions, tilts, error=0.7):
@@ -350,7 +350,7 @@ def test_pixels_turn_when_asked_or_when_there_is_no_flag(name, flag, options):
 def test_what_an_encoding_would_lose_is_turned_but_not_tilted(settings, loss):
     path = film("a.mp4", views([0] * 3), **settings)
     decision, _ = straighten(path, angle=6)
-    assert (decision.status, loss in decision.reason) == ("skipped", True)
+    assert (decision.status, loss in decision.why.sentence) == ("skipped", True)
     decision, result = straighten(path, angle=96, bake=True)
     assert decision.correction.angle == 90
     assert packets(result, "video") == packets(path, "video")

@@ -16,6 +16,7 @@ from straighten.estimators.motion.survey import Survey
 from straighten.estimators.motion.tracking import Motion
 from straighten.geometry import wrap
 from straighten.options import Options
+from straighten.reasons import Reason, Why
 
 # An estimate further than this from the clip's turn took another side for the top.
 WIDEST_TILT = 60.0
@@ -116,7 +117,7 @@ def _level_shot(
     # The frames are resampled anyway, so an unsure middle is applied as far as it is believed.
     applied = decision.correction.tilt or middle / (1 + (error / USUAL_MIDDLE) ** 2)
     top = 1.0 if options.only == "tilt" else turn_confidence
-    steadied = replace(decision, status="straightened", confidence=top * chance, reason=None)
+    steadied = replace(decision, status="straightened", confidence=top * chance, why=None)
     return steadied, path - middle + applied
 
 
@@ -133,7 +134,9 @@ def level(survey: Survey, options: Options) -> tuple[Decision, Floats]:
     decision = max(speaking, key=lambda shot: len(shot[1]))[0]
     if not worthwhile:
         if any(path.any() for _, path in speaking):
-            decision = decision.without_tilt("--max-tilt allows none")
+            decision = decision.without_tilt(
+                Why(Reason.TILT_OUT_OF_RANGE, "--max-tilt allows none")
+            )
         return decision, np.zeros_like(tilts)
     typical = round(float(tilts.mean()), 2) + 0.0
     decision = replace(decision, correction=replace(decision.correction, tilt=typical))
@@ -141,5 +144,5 @@ def level(survey: Survey, options: Options) -> tuple[Decision, Floats]:
         decision = replace(decision, estimate=replace(decision.estimate, tilt=typical))
     if np.ptp(tilts) > 0:
         note = f"the tilt moves between {tilts.min():+.1f}° and {tilts.max():+.1f}°"
-        decision = replace(decision, reason=note)
+        decision = replace(decision, why=Why(Reason.TILT_MOVES, note))
     return decision, tilts

@@ -12,6 +12,7 @@ from straighten.decide.belief import Floats
 from straighten.decide.motion.levelling import level
 from straighten.decide.policy import Decision
 from straighten.errors import PhotoError, Skip
+from straighten.estimators.looking import check_large_enough
 from straighten.estimators.motion.survey import survey
 from straighten.formats.base import check_size
 from straighten.formats.video import decoding, encoding, mp4
@@ -20,7 +21,7 @@ from straighten.formats.video.decoding import DAMAGED, frames_of, open_file, tol
 from straighten.formats.video.warping import Warper
 from straighten.geometry import Size
 from straighten.options import Options
-from straighten.pipeline.judging import check_large_enough
+from straighten.reasons import Reason, Why
 
 
 class Clip:
@@ -64,7 +65,9 @@ class Clip:
             seen = survey(frames_of(source), self._picture, self._seconds, options)
         decision, tilts = level(seen, options)
         if tilts.any() and seen.has_border:
-            return decision.without_tilt("its border would be left askew"), np.zeros(1)
+            return decision.without_tilt(
+                Why(Reason.BORDER, "its border would be left askew")
+            ), np.zeros(1)
         return decision, tilts
 
     def _within_means(self, decision: Decision) -> Decision:
@@ -72,13 +75,17 @@ class Clip:
         loss = f"a new encoding would lose its {self._at_stake}"
         correction = decision.correction
         if self.tilts.any():
-            decision, self.tilts = decision.without_tilt(loss), np.zeros(1)
+            decision, self.tilts = decision.without_tilt(Why(Reason.CANNOT_TILT, loss)), np.zeros(1)
         if correction.turn and not self._container.has_rotation_flag:
             reason = f"not turned: its container has no rotation flag, and {loss}"
             unturned = replace(decision.correction, turn=0)
-            decision = replace(decision, correction=unturned, status="skipped", reason=reason)
+            decision = replace(
+                decision, correction=unturned, status="skipped", why=Why(Reason.CANNOT_TURN, reason)
+            )
         elif correction.bake and correction.orientation(self._picture.orientation) != 1:
-            decision = replace(decision, reason=decision.reason or f"not baked: {loss}")
+            decision = replace(
+                decision, why=decision.why or Why(Reason.CANNOT_TURN, f"not baked: {loss}")
+            )
         return replace(decision, correction=replace(decision.correction, bake=False))
 
     def judge(self, options: Options) -> Decision:

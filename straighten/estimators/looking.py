@@ -1,0 +1,37 @@
+"""Gather the evidence that one picture holds."""
+
+from collections.abc import Callable
+
+from PIL import Image
+
+from straighten.decide.evidence import Capture, Evidence
+from straighten.errors import Skip
+from straighten.estimators.methods import estimate_scene
+from straighten.estimators.paper import find_paper
+from straighten.estimators.prints import has_border
+from straighten.geometry import Size
+from straighten.options import Options
+from straighten.reasons import Reason
+
+SMALLEST_SIDE = 64
+
+
+def check_large_enough(size: Size) -> None:
+    if min(size) < SMALLEST_SIDE:
+        sentence = f"too small or narrow to judge (under {SMALLEST_SIDE} pixels a side)"
+        raise Skip(sentence, Reason.TOO_SMALL)
+
+
+def look(
+    preview: Image.Image,
+    shrunk_to: Callable[[int], Image.Image],
+    capture: Capture,
+    options: Options,
+) -> Evidence:
+    """`preview` is in RGB, as displayed. `shrunk_to` decodes the picture at another size."""
+    check_large_enough(preview.size)
+    if paper := find_paper(preview, shrunk_to, options):
+        return Evidence(preview.size, capture, paper=paper)
+    scene = estimate_scene(preview, options)
+    has_frame = abs(scene.tilt) >= options.min_tilt and has_border(preview)
+    return Evidence(preview.size, capture, scene, has_border=has_frame)
