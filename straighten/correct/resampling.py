@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from straighten.cores import side_by_side
-from straighten.geometry import Correction, Warp
+from straighten.geometry import Correction, Warp, projective
 
 Box = tuple[int, int, int, int]
 Fill = float | tuple[int, ...] | None
@@ -26,14 +26,16 @@ def _each_tile(warp: Warp, work: Callable[[Box, Box, Callable[..., Image.Image]]
         left, top = corner
         right, bottom = min(left + TILE, warp.size[0]), min(top + TILE, warp.size[1])
         corners = np.array([(left, top), (right, top), (left, bottom), (right, bottom)])
-        shown = corners @ warp.matrix.T + warp.offset
+        shown = warp.source_points(corners)
         low = np.clip(shown.min(axis=0) - _REACH, 0, np.subtract(warp.source_size, 1)).astype(int)
         high = np.clip(shown.max(axis=0) + _REACH, low + 1, warp.source_size).astype(int)
-        affine = np.column_stack([warp.matrix, shown[0] - low]).ravel().tolist()
+        local = projective(offset=-low) @ warp.homography @ projective(offset=corner)
+        numbers = (local / local[2, 2]).ravel().tolist()
+        method = Image.Transform.AFFINE if warp.is_affine else Image.Transform.PERSPECTIVE
 
         def transform(piece: Image.Image, fill: Fill) -> Image.Image:
             size = (right - left, bottom - top)
-            return piece.transform(size, Image.Transform.AFFINE, affine, resample, fillcolor=fill)
+            return piece.transform(size, method, numbers, resample, fillcolor=fill)
 
         work((left, top, right, bottom), (*low.tolist(), *high.tolist()), transform)
 
