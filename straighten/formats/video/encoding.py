@@ -12,9 +12,8 @@ from av.stream import Disposition, Stream
 from av.video.reformatter import VideoReformatter
 
 from straighten.cores import usable_cores
-from straighten.formats.video import mp4
-from straighten.formats.video.containers import DAMAGED
-from straighten.formats.video.decoding import Decoder, Reel, picture_streams, told_as
+from straighten.formats.video.containers import Container
+from straighten.formats.video.decoding import Decoder, open_file, picture_streams
 from straighten.formats.video.flags import flag_for
 from straighten.formats.video.warping import COLOUR_TAGS, Warper
 
@@ -105,14 +104,11 @@ class _Encoder:
 
 @contextmanager
 def _created(target: Path, muxer: str, options: dict[str, str]) -> Iterator[OutputContainer]:
-    with (
-        told_as("the new video could not be made"),
-        av.open(str(target.absolute()), "w", muxer, container_options=options) as output,
-    ):
+    with av.open(str(target.absolute()), "w", muxer, container_options=options) as output:
         yield output
 
 
-def _encode_picture(source: InputContainer, warper: Warper, target: Path, timescale: int) -> None:
+def encode_picture(source: InputContainer, warper: Warper, target: Path, timescale: int) -> None:
     """An MP4 file of the new picture alone, whose edit list counts in `timescale`."""
     old = picture_streams(source)[0]
     assert old.time_base
@@ -125,29 +121,19 @@ def _encode_picture(source: InputContainer, warper: Warper, target: Path, timesc
         output.mux(list(encoder.last_packets()))
 
 
-def replace_picture(reel: Reel, movie: mp4.Movie, warper: Warper, target: Path) -> None:
-    """The movie with a new picture, and all else byte for byte."""
-    encoded = target.with_name(f"{target.name}.picture")
-    try:
-        with told_as(DAMAGED), reel.open() as source:
-            _encode_picture(source, warper, encoded, movie.timescale)
-        mp4.replace_picture(movie, mp4.Movie.read(encoded), warper.orientation, warper.size, target)
-    finally:
-        encoded.unlink(missing_ok=True)
-
-
-def _attach_cover(output: OutputContainer, reel: Reel, cover: Stream) -> None:
+def _attach_cover(output: OutputContainer, path: Path, container: Container, cover: Stream) -> None:
     """FFmpeg reads Matroska's cover art as a stream, but would write that as a video track."""
-    with reel.open() as source:
+    with open_file(path, container) as source:
         data = bytes(next(source.demux(cover.index)))
     output.add_attachment(cover.metadata["filename"], cover.metadata["mimetype"], data)
 
 
-def rewrite(reel: Reel, target: Path, orientation: int, warper: Warper | None) -> None:
+def rewrite(
+    path: Path, container: Container, target: Path, orientation: int, warper: Warper | None
+) -> None:
     """The whole file with a new rotation flag and, given a `warper`, a new picture."""
-    container = reel.container
     options = {"mpegts_copyts": "1"} if container.muxer == "mpegts" else {}
-    with reel.open() as source, _created(target, container.muxer, options) as output:
+    with open_file(path, container) as source, _created(target, container.muxer, options) as output:
         picture = picture_streams(source)[0]
         output.metadata.update(source.metadata)
         output.set_chapters(source.chapters())
@@ -155,7 +141,7 @@ def rewrite(reel: Reel, target: Path, orientation: int, warper: Warper | None) -
         for old in source.streams:
             new: Stream
             if old.disposition & Disposition.attached_pic and container.demuxer == "matroska":
-                _attach_cover(output, reel, old)
+                _attach_cover(output, path, container, old)
                 continue
             if old is picture and warper:
                 encoder = _Encoder(output, picture, warper)
