@@ -18,9 +18,12 @@ from PIL import Image
 from models.panoramas import render
 from models.photos import Split, panoramas_in
 from straighten.decide.belief import Floats
+from straighten.decide.motion.levelling import level
+from straighten.estimators.motion.survey import survey
 from straighten.formats.video.clip import Clip
 from straighten.options import Options
 
+OPTIONS = Options(device="cpu")
 SIZE, RATE, FRAMES = (480, 270), 15, 30
 _TIMES = np.arange(FRAMES) / RATE
 _ROCKING = 8 * np.sin(2 * np.pi * _TIMES / 1.6)
@@ -67,12 +70,12 @@ def _remaining(view: Callable[[float, float], Image.Image], move: str) -> tuple[
         before, after = Path(folder, "before.mp4"), Path(folder, "after.mp4")
         film(before, map(view, pan * _TIMES, truth))
         clip = Clip(before)
-        decision = clip.judge(Options(device="cpu"))
+        decision = level(survey(clip.footage(), OPTIONS), OPTIONS)
         if decision.status != "straightened":
             return False, truth
         if decision.correction.turn:
-            return True, truth - decision.correction.turn - clip.tilts
-        clip.write(decision, after)
+            return True, truth - decision.correction.turn
+        clip.write([decision.correction], after)
         return True, truth - given_rotations(before, after, truth)
 
 

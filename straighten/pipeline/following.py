@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from straighten.decide import belief, policy
 from straighten.decide.evidence import Estimate
+from straighten.decide.motion.evidence import Pixels
 from straighten.decide.motion.fusion import Drift, robust_variance
 from straighten.estimators.motion.survey import estimate_frame
 from straighten.estimators.motion.tracking import Tracker
-from straighten.formats.video.decoding import Pixels
 from straighten.geometry import split_angle, wrap
 from straighten.options import Options
 

@@ -1,11 +1,14 @@
 """Clips come out level and steady, and keep everything else."""
 
+import shutil
 import signal
 import subprocess
 import sys
 import time
 import tracemalloc
 from fractions import Fraction
+from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -13,14 +16,16 @@ import pytest
 from PIL import Image, ImageOps
 
 from straighten.decide.evidence import Estimate
+from straighten.decide.motion.evidence import Motion, Survey
 from straighten.decide.motion.levelling import level
 from straighten.errors import PhotoError, Skip
-from straighten.estimators.motion.survey import Survey
-from straighten.estimators.motion.tracking import Motion
+from straighten.estimators.motion.survey import survey
 from straighten.formats.boxes import box, read_boxes
 from straighten.formats.video import is_video
 from straighten.formats.video.clip import Clip
+from straighten.geometry import Correction
 from straighten.options import Options
+from straighten.reasons import Reason
 from tests.clips import (
     DATE,
     SIZE,
@@ -60,11 +65,12 @@ def noisy(monkeypatch):
 
 
 def straighten(path, **options):
-    clip, target = Clip(path), path.with_stem("result")
-    decision = clip.judge(Options(device="cpu", **options))
-    if decision.status == "straightened":
-        clip.write(decision, target)
-    return decision, target
+    """The record of a run, and the result's file."""
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    flags = [flag.removesuffix("=True") for flag in flags]
+    shutil.rmtree("out", ignore_errors=True)
+    (record,) = records(path, "-o", "out", "--device=cpu", *flags)
+    return SimpleNamespace(**record), Path("out", path.name)
 
 
 def rms(values):
@@ -86,7 +92,7 @@ def test_the_networks_level_a_rocking_clip():
 def test_a_rocking_clip_comes_out_level_and_steady(noisy, about):
     decision, result = straighten(film("a.mp4", views(rocking(about=about))))
     assert decision.status == "straightened"
-    assert decision.correction.tilt == pytest.approx(about, abs=0.5)
+    assert decision.tilt == pytest.approx(about, abs=0.5)
     left = tilts_of(played(result))
     assert len(left) == 20
     assert rms(left) < 0.5
@@ -116,7 +122,7 @@ def test_a_rocking_clip_on_its_side_gets_one_turn_whatever_its_flag(noisy, flag)
     if flag:
         images = [ImageOps.mirror(each) if flag[1] else each.rotate(180) for each in images]
     decision, result = straighten(film("a.mp4", images, flag=flag))
-    assert decision.correction.turn == 90
+    assert decision.turn == 90
     assert rms(tilts_of(played(result))) < 0.5
 
 
@@ -130,8 +136,9 @@ def test_options_hold_back_the_steadying(noisy, options, status):
 
 def test_no_frame_is_tilted_by_more_than_max_tilt(noisy):
     clip = Clip(film("a.mp4", views(rocking())))
-    clip.judge(Options(max_tilt=3))
-    assert (clip.tilts.min(), clip.tilts.max()) == (-3, 3)
+    options = Options(max_tilt=3)
+    tilts = level(survey(clip.footage(), options), options).correction.tilts
+    assert (min(tilts), max(tilts)) == (-3, 3)
 
 
 def test_a_blank_clip_is_unsure():
@@ -141,7 +148,7 @@ def test_a_blank_clip_is_unsure():
 def test_black_bars_are_not_left_askew(noisy):
     images = [ImageOps.expand(image, (0, 16)) for image in views([6] * 4)]
     decision, _ = straighten(film("a.mp4", images))
-    assert (decision.status, "border" in decision.why.sentence) == ("skipped", True)
+    assert (decision.status, "border" in decision.reason) == ("skipped", True)
 
 
 def surveyed(motions, tilts, error=0.7):
@@ -154,7 +161,7 @@ def surveyed(motions, tilts, error=0.7):
 def test_the_estimates_remove_the_drift_of_a_long_pan():
     truth = rocking(900)
     motions = [Motion(step + 0.08, right=0.008) for step in np.diff(truth)]
-    left = truth - level(surveyed(motions, truth), Options())[1]
+    left = truth - np.array(level(surveyed(motions, truth), Options()).correction.tilts)
     assert rms(left) < 0.4
     assert rms(np.diff(left)) < 0.02
 
@@ -169,19 +176,27 @@ def test_the_estimates_remove_the_drift_of_a_long_pan():
     ],
 )
 def test_rotation_that_is_not_the_cameras_tilts_nothing(motions):
-    decision, tilts = level(surveyed(motions, np.zeros(200), 0.4), Options())
-    assert (decision.status, tilts.any()) == ("level", False)
+    decision = level(surveyed(motions, np.zeros(200), 0.4), Options())
+    assert (decision.status, decision.correction.resamples) == ("level", False)
 
 
 def test_rocking_is_steadied_even_where_little_shows_what_is_level():
     truth = rocking(200)
-    tilts = level(surveyed([Motion(step) for step in np.diff(truth)], truth, 4), Options())[1]
+    tilts = np.array(
+        level(
+            surveyed([Motion(step) for step in np.diff(truth)], truth, 4), Options()
+        ).correction.tilts
+    )
     assert rms(truth - tilts) < 0.5
 
 
 def test_one_wild_moment_does_not_set_the_crop():
     truth = np.append(rocking(200), [10, 20, 30, 40])
-    tilts = level(surveyed([Motion(step) for step in np.diff(truth)], truth), Options())[1]
+    tilts = np.array(
+        level(
+            surveyed([Motion(step) for step in np.diff(truth)], truth), Options()
+        ).correction.tilts
+    )
     assert 8 < abs(tilts).max() < 13
 
 
@@ -350,9 +365,9 @@ def test_pixels_turn_when_asked_or_when_there_is_no_flag(name, flag, options):
 def test_what_an_encoding_would_lose_is_turned_but_not_tilted(settings, loss):
     path = film("a.mp4", views([0] * 3), **settings)
     decision, _ = straighten(path, angle=6)
-    assert (decision.status, loss in decision.why.sentence) == ("skipped", True)
+    assert (decision.status, loss in decision.reason) == ("skipped", True)
     decision, result = straighten(path, angle=96, bake=True)
-    assert decision.correction.angle == 90
+    assert decision.applied == 90
     assert packets(result, "video") == packets(path, "video")
     assert played(result)[0].size == SIZE[::-1]
 
@@ -427,8 +442,23 @@ def test_a_levelled_clip_is_not_levelled_again(noisy):
     assert records("a.mp4", "-i", "--split", "--only", "tilt")[0]["status"] == "level"
 
 
-def test_without_the_extra_the_error_names_the_command():
-    code = "import sys; sys.modules['av'] = None; import straighten.formats\nimport straighten.{}"
-    for module in ("formats.video.clip", "cli.live.showing"):
-        ended = subprocess.run([sys.executable, "-c", code.format(module)], capture_output=True)
-        assert b"pip install '.[video]'" in ended.stderr.splitlines()[-1]
+def test_without_the_extra_the_live_view_names_the_command():
+    code = "import sys; sys.modules['av'] = None\nimport straighten.cli.live.showing"
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert b"pip install '.[video]'" in ended.stderr.splitlines()[-1]
+
+
+def test_without_the_extra_a_movie_opens_and_turns_and_no_more(monkeypatch):
+    path = film("a.mov", views([0] * 3), flag=(90, True))
+    shown = played(path)[0]
+    monkeypatch.setitem(sys.modules, "av", None)
+    clip = Clip(path)
+    assert (clip.size, clip.seconds) == (SIZE, 0.3)
+    clip.write([Correction(90, bake=True)], Path("turned.mov"))
+    assert clip.remark([Correction(90, bake=True)]).code == Reason.NEEDS_EXTRA
+    for needing in (clip.check_tilt, clip.footage, lambda: clip.preview(64)):
+        with pytest.raises(Skip, match="pip install") as raised:
+            needing()
+        assert raised.value.code == Reason.NEEDS_EXTRA
+    monkeypatch.setitem(sys.modules, "av", av)
+    assert difference(played("turned.mov")[0], shown.rotate(90, expand=True)) == 0

@@ -1,6 +1,5 @@
 """Show a camera, a stream or a file beside its levelled picture."""
 
-import itertools
 import math
 import time
 from collections.abc import Iterable, Iterator
@@ -13,17 +12,10 @@ from PIL import Image
 
 from straighten.cli.live.window import Window
 from straighten.decide import policy
+from straighten.decide.motion.evidence import Pixels
 from straighten.errors import PhotoError, Skip
 from straighten.estimators.motion.tracking import TRACKED_PIXELS
-from straighten.formats.video.decoding import (
-    Picture,
-    Pixels,
-    Shrinker,
-    picture_streams,
-    time_of,
-    told_as,
-)
-from straighten.formats.video.sources import is_camera, live_frames, open_source
+from straighten.formats.video.sources import is_camera, live_frames
 from straighten.geometry import rotation
 from straighten.options import Options
 from straighten.pipeline.following import Follower
@@ -46,28 +38,20 @@ def _rotated(pixels: Pixels, angle: float, zoom: float) -> Pixels:
 
 def pairs(source: str, options: Options, worker: Executor) -> Iterator[tuple[float, Pixels]]:
     """Each frame's time, and its picture with the levelled one on its right."""
-    with told_as("the source cannot be read"), open_source(source) as opened:
-        frames = live_frames(opened)
-        first = next(frames, None)
-        if first is None:
-            raise PhotoError("the source gave no picture")
-        picture = Picture.of(picture_streams(opened)[0], first)
-        grey = Shrinker(picture, TRACKED_PIXELS, "gray")
-        colour = Shrinker(picture, PANE_PIXELS, "rgb24")
-        follower = Follower(options, worker)
-        zoom, last = 1.0, time_of(first)
-        for frame in itertools.chain([first], frames):
-            now, pane, found = time_of(frame), colour(frame), options.angle
-            if found is None:
-                found = follower.angle(now, grey(frame), pane)
-            correction = policy.obey(found, options).correction
-            limit = options.max_tilt if options.angle is None else 45
-            angle = correction.turn + min(max(correction.tilt, -limit), limit)
-            needed = _covering_zoom(pane, angle)
-            zoom = max(needed, zoom ** math.exp((last - now) / ZOOM_MEMORY))
-            last = now
-            levelled = _rotated(pane, angle, 1 / needed if options.crop == "none" else zoom)
-            yield now, np.hstack([pane, levelled])
+    follower = Follower(options, worker)
+    zoom, last = 1.0, -math.inf
+    for frame in live_frames(source):
+        pane, found = frame.colour(PANE_PIXELS), options.angle
+        if found is None:
+            found = follower.angle(frame.time, frame.grey(TRACKED_PIXELS), pane)
+        correction = policy.obey(found, options).correction
+        limit = options.max_tilt if options.angle is None else 45
+        angle = correction.turn + min(max(correction.tilt, -limit), limit)
+        needed = _covering_zoom(pane, angle)
+        zoom = max(needed, zoom ** math.exp((last - frame.time) / ZOOM_MEMORY))
+        last = frame.time
+        levelled = _rotated(pane, angle, 1 / needed if options.crop == "none" else zoom)
+        yield frame.time, np.hstack([pane, levelled])
 
 
 def _on_time(timed: Iterable[tuple[float, Pixels]]) -> Iterator[tuple[float, Pixels]]:

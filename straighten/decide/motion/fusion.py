@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from straighten.decide.belief import ERROR_DEGREES_OF_FREEDOM, Floats
-from straighten.estimators.motion.tracking import Motion
+from straighten.decide.motion.evidence import Motion
 
 # Variances, in square degrees.
 UNKNOWN_OFFSET = 90.0**2

@@ -1,6 +1,7 @@
 """A survey and the options in, one turn and each frame's tilt out. Pure."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -10,10 +11,9 @@ import numpy as np
 from straighten.decide import belief, policy
 from straighten.decide.belief import Floats
 from straighten.decide.evidence import Estimate
+from straighten.decide.motion.evidence import Motion, Survey
 from straighten.decide.motion.fusion import Shot, consensus, fused_tilts
 from straighten.decide.policy import Decision
-from straighten.estimators.motion.survey import Survey
-from straighten.estimators.motion.tracking import Motion
 from straighten.geometry import wrap
 from straighten.options import Options
 from straighten.reasons import Reason, Why
@@ -121,8 +121,22 @@ def _level_shot(
     return steadied, path - middle + applied
 
 
-def level(survey: Survey, options: Options) -> tuple[Decision, Floats]:
-    """The decision's tilt is the typical one. The tilts are all zero if none is to be applied."""
+def _with_tilts(decision: Decision, tilts: Floats) -> Decision:
+    """The record's one tilt is their mean."""
+    mean = round(float(tilts.mean()), 2) + 0.0
+    decision = replace(decision, estimate=replace(decision.estimate, tilt=mean))
+    if not np.ptp(tilts):
+        return replace(decision, correction=replace(decision.correction, tilt=mean))
+    low, high = math.floor(10 * tilts.min()) / 10, math.ceil(10 * tilts.max()) / 10
+    return replace(
+        decision,
+        correction=replace(decision.correction, tilt=mean, tilts=tuple(tilts.tolist())),
+        why=Why(Reason.TILT_MOVES, f"the tilt moves between {low:+.1f}° and {high:+.1f}°"),
+    )
+
+
+def level(survey: Survey, options: Options) -> Decision:
+    """Where the tilt moves, the correction holds each frame's."""
     turn, turn_confidence = _clip_turn(survey.estimates.values())
     shots = [_level_shot(shot, turn, turn_confidence, options) for shot in _shots(survey, turn)]
     tilts = np.concatenate([path for _, path in shots])
@@ -132,17 +146,10 @@ def level(survey: Survey, options: Options) -> tuple[Decision, Floats]:
     worthwhile = np.count_nonzero(tilts) >= LEAST_SHARE * len(tilts)
     speaking = [shot for shot in shots if shot[1].any() == worthwhile] or shots
     decision = max(speaking, key=lambda shot: len(shot[1]))[0]
-    if not worthwhile:
-        if any(path.any() for _, path in speaking):
-            decision = decision.without_tilt(
-                Why(Reason.TILT_OUT_OF_RANGE, "--max-tilt allows none")
-            )
-        return decision, np.zeros_like(tilts)
-    typical = round(float(tilts.mean()), 2) + 0.0
-    decision = replace(decision, correction=replace(decision.correction, tilt=typical))
-    if len(shots) > 1:
-        decision = replace(decision, estimate=replace(decision.estimate, tilt=typical))
-    if np.ptp(tilts) > 0:
-        note = f"the tilt moves between {tilts.min():+.1f}° and {tilts.max():+.1f}°"
-        decision = replace(decision, why=Why(Reason.TILT_MOVES, note))
-    return decision, tilts
+    if worthwhile and survey.has_border:
+        return decision.without_tilt(Why(Reason.BORDER, "its border would be left askew"))
+    if worthwhile:
+        return _with_tilts(decision, tilts)
+    if any(path.any() for _, path in speaking):
+        return decision.without_tilt(Why(Reason.TILT_OUT_OF_RANGE, "--max-tilt allows none"))
+    return decision

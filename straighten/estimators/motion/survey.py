@@ -2,36 +2,24 @@
 
 import math
 from array import array
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
 from straighten.decide.belief import Floats
 from straighten.decide.evidence import Estimate
+from straighten.decide.motion.evidence import Footage, Motion, Pixels, Survey
 from straighten.estimators.methods import PREVIEW_PIXELS, estimate_scene
-from straighten.estimators.motion.tracking import TRACKED_PIXELS, Motion, Tracker
+from straighten.estimators.motion.tracking import TRACKED_PIXELS, Tracker
 from straighten.estimators.prints import has_border
-from straighten.formats.video.decoding import Picture, Pixels, Shrinker, time_of
 from straighten.options import Options
-
-if TYPE_CHECKING:
-    from av import VideoFrame
 
 # A clip gets this many estimates, within these gaps in seconds, and more when its view changes.
 ESTIMATES = 10
-SHORTEST_GAP, LONGEST_GAP = 0.15, 2.0
+SHORTEST_GAP, USUAL_GAP, LONGEST_GAP = 0.15, 0.5, 2.0
 NEW_VIEW = 0.1  # In lengths of the frame.
 BLACK = 12  # In 8-bit levels.
-
-
-@dataclass(frozen=True)
-class Survey:
-    motions: Floats  # A row for each frame, of `Motion`'s fields.
-    estimates: dict[int, Estimate]  # By frame.
-    has_border: bool
 
 
 def estimate_frame(pixels: Pixels, options: Options) -> Estimate:
@@ -50,26 +38,21 @@ def _has_bars(pixels: Pixels) -> bool:
     return any(ends_a_bar(rows) and ends_a_bar(rows[::-1]) for rows in (lit.mean(1), lit.mean(0)))
 
 
-def survey(
-    frames: Iterable["VideoFrame"], picture: Picture, seconds: float, options: Options
-) -> Survey:
-    grey = Shrinker(picture, TRACKED_PIXELS, "gray")
-    preview = Shrinker(picture, PREVIEW_PIXELS, "rgb24")
-    gap = min(max(seconds / ESTIMATES, SHORTEST_GAP), LONGEST_GAP)
+def survey(footage: Footage, options: Options) -> Survey:
+    gap = min(max(footage.seconds / ESTIMATES or USUAL_GAP, SHORTEST_GAP), LONGEST_GAP)
     tracker, motions = Tracker(), array("d")
     estimates: dict[int, Estimate] = {}
     bordered, last, shift, new_shot = 0, -math.inf, np.zeros(2), False
-    for index, frame in enumerate(frames):
-        picture.check_shape(frame)
-        motion = tracker.follow(grey(frame))
+    for index, frame in enumerate(footage.frames):
+        motion = tracker.follow(frame.grey(TRACKED_PIXELS))
         motions.extend(motion)
         shift += motion.right, motion.down
         new_shot |= motion.cut
         changed = new_shot or math.hypot(*shift) >= NEW_VIEW
-        if time_of(frame) - last >= (SHORTEST_GAP if changed else gap):
-            pixels = preview(frame)
+        if frame.time - last >= (SHORTEST_GAP if changed else gap):
+            pixels = frame.colour(PREVIEW_PIXELS)
             estimates[index] = estimate_frame(pixels, options)
             bordered += _has_bars(pixels) or has_border(Image.fromarray(pixels))
-            last, shift, new_shot = time_of(frame), np.zeros(2), False
+            last, shift, new_shot = frame.time, np.zeros(2), False
     rows = np.frombuffer(motions).reshape(-1, len(Motion._fields))
     return Survey(rows, estimates, 2 * bordered > len(estimates))

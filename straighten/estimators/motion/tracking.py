@@ -1,13 +1,13 @@
 """How the picture moves from one frame to the next, by following its corners."""
 
 import math
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from straighten.decide.belief import Floats
+from straighten.decide.motion.evidence import Motion
 
 TRACKED_PIXELS = 384
 CORNERS = 150
@@ -16,16 +16,6 @@ FEWEST_CORNERS = 10
 LEAST_SHARE = 0.25
 # Thumbnails that correlate less than this show two different shots.
 SAME_SHOT = 0.6
-
-
-class Motion(NamedTuple):
-    """From the frame before. Shifts are in lengths of the frame's longer side."""
-
-    roll: float = 0.0  # What the movement adds to the correction, in degrees.
-    right: float = 0.0
-    down: float = 0.0
-    lost: bool = False  # Blurred, dark or featureless: it may have moved in any way.
-    cut: bool = False
 
 
 def _camera_motion(points: Floats, flow: Floats) -> Motion:

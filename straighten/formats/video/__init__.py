@@ -1,4 +1,4 @@
-"""Level the horizon through a clip, or live. Light to import: only its modules need PyAV."""
+"""Clips, cameras and streams. Light to import: PyAV is loaded when frames are needed."""
 
 from straighten.formats.video.containers import container_of
 

@@ -1,34 +1,26 @@
 """Open a video, and see its frames as a player shows them."""
 
+import functools
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
 import numpy as np
-from numpy.typing import NDArray
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.reformatter import ColorTrc, VideoReformatter
 
 from straighten.cores import usable_cores
+from straighten.decide.motion.evidence import Frame, Pixels
 from straighten.errors import PhotoError, Skip
-from straighten.formats.video.containers import Container
+from straighten.formats.base import check_size
+from straighten.formats.video.containers import DAMAGED, Container
 from straighten.formats.video.flags import flagged_orientation
 from straighten.geometry import Size, displayed_size, mirror_and_turn
 
-try:
-    import av
-    from av.container import InputContainer
-    from av.stream import Disposition
-    from av.video.reformatter import ColorTrc, VideoReformatter
-except ImportError as missing:
-    raise PhotoError(
-        "video needs the `video` extra: run `pip install '.[video]'` in straighten's source"
-        " folder, or `pip install av`"
-    ) from missing
-
-Pixels = NDArray[np.uint8]
-
-DAMAGED = "the video is damaged or cut short"
 # What rides on the frames, and would not survive a new encoding.
 _RIDERS = {
     "MASTERING_DISPLAY_METADATA": "HDR",
@@ -45,11 +37,6 @@ def told_as(problem: str) -> Iterator[None]:
         yield
     except av.FFmpegError as failure:
         raise PhotoError(f"{problem} ({str(failure.strerror).lower()})") from failure
-
-
-def open_file(path: Path, container: Container) -> InputContainer:
-    """With a full path and a named format, no file passes for a URL or a playlist."""
-    return av.open(str(path.absolute()), "r", container.demuxer)
 
 
 def picture_streams(source: InputContainer) -> list[av.VideoStream]:
@@ -86,12 +73,6 @@ class Decoder:
             yield frame
 
 
-def time_of(frame: av.VideoFrame) -> float:
-    """In seconds, of a frame from a `Decoder`."""
-    assert frame.time is not None
-    return frame.time
-
-
 def frames_of(source: InputContainer) -> Iterator[av.VideoFrame]:
     stream = picture_streams(source)[0]
     decoder = Decoder(stream)
@@ -125,29 +106,34 @@ class Picture:
             raise Skip("its picture changes shape partway")
 
 
-class Shrinker:
-    """Frames as displayed, at most `longest` pixels a side, in `gray` or `rgb24`."""
+def shown_frames(picture: Picture, frames: Iterable[av.VideoFrame]) -> Iterator[Frame]:
+    """For frames from a `Decoder`."""
+    mirrored, turn = mirror_and_turn(picture.orientation)
+    # Setting a scaler up costs more than a frame does, so each size keeps its own.
+    scalers = functools.cache(lambda *_: VideoReformatter())
 
-    def __init__(self, picture: Picture, longest: int, pixel_format: str) -> None:
+    def shrunk(frame: av.VideoFrame, pixel_format: str, longest: int) -> Pixels:
         scale = min(1, longest / max(picture.size))
-        self._width, self._height = (max(1, round(side * scale)) for side in picture.size)
-        self._mirrored, self._turn = mirror_and_turn(picture.orientation)
-        self._format = pixel_format
-        self._scaler = VideoReformatter()
-
-    def __call__(self, frame: av.VideoFrame) -> Pixels:
-        pixels = self._scaler.reformat(
-            frame, self._width, self._height, self._format, interpolation="AREA", threads=1
-        ).to_ndarray()
-        shown = np.rot90(pixels[:, ::-1] if self._mirrored else pixels, self._turn // 90)
+        width, height = (max(1, round(side * scale)) for side in picture.size)
+        pixels = (
+            scalers(pixel_format, longest)
+            .reformat(frame, width, height, pixel_format, interpolation="AREA", threads=1)
+            .to_ndarray()
+        )
+        shown = np.rot90(pixels[:, ::-1] if mirrored else pixels, turn // 90)
         return np.ascontiguousarray(shown, np.uint8)
+
+    for frame in frames:
+        assert frame.time is not None
+        grey, colour = (functools.partial(shrunk, frame, each) for each in ("gray", "rgb24"))
+        yield Frame(frame.time, grey, colour)
 
 
 def _riders(frame: av.VideoFrame) -> set[str]:
     return {data.type.name for data in frame.side_data.values()}
 
 
-def check_flat(streams: list[av.VideoStream], frame: av.VideoFrame) -> None:
+def _check_flat(streams: list[av.VideoStream], frame: av.VideoFrame) -> None:
     """Not even a quarter turn is safe for a video that is more than one plain picture."""
     if len(streams) > 1:
         raise Skip("it has more than one video track")
@@ -155,7 +141,7 @@ def check_flat(streams: list[av.VideoStream], frame: av.VideoFrame) -> None:
         raise Skip("360° and 3D videos are not supported")
 
 
-def lost_by_encoding(stream: av.VideoStream, frame: av.VideoFrame) -> str | None:
+def _lost_by_encoding(stream: av.VideoStream, frame: av.VideoFrame) -> str | None:
     """What this video has that a new encoding would not keep."""
     components = frame.format.components
     bits = max(component.bits for component in components)
@@ -169,3 +155,36 @@ def lost_by_encoding(stream: av.VideoStream, frame: av.VideoFrame) -> str | None
     lost = [name for name, present in has.items() if present]
     lost += [name for rider, name in _RIDERS.items() if rider in _riders(frame)]
     return lost[0] if lost else None
+
+
+class Reel:
+    """A file's moving picture, as FFmpeg reads it."""
+
+    def __init__(self, path: Path, container: Container) -> None:
+        self._path, self.container = path, container
+        with told_as(DAMAGED), self.open() as source:
+            streams = picture_streams(source)
+            self.size = streams[0].cctx.width, streams[0].cctx.height
+            check_size(self.size)
+            first = next(frames_of(source), None)
+            if first is None:
+                raise PhotoError(DAMAGED)
+            _check_flat(streams, first)
+            self.picture = Picture.of(streams[0], first)
+            self.lost_by_encoding = _lost_by_encoding(streams[0], first)
+            self.seconds = (source.duration or 0) / av.time_base
+        self.orientation = self.picture.orientation
+        self.first = next(shown_frames(self.picture, [first]))
+
+    def open(self) -> InputContainer:
+        """With a full path and a named format, no file passes for a URL or a playlist."""
+        return av.open(str(self._path.absolute()), "r", self.container.demuxer)
+
+    def _decoded(self) -> Iterator[av.VideoFrame]:
+        with told_as(DAMAGED), self.open() as source:
+            for frame in frames_of(source):
+                self.picture.check_shape(frame)
+                yield frame
+
+    def frames(self) -> Iterator[Frame]:
+        return shown_frames(self.picture, self._decoded())

@@ -12,8 +12,9 @@ from av.stream import Disposition, Stream
 from av.video.reformatter import VideoReformatter
 
 from straighten.cores import usable_cores
-from straighten.formats.video.containers import Container
-from straighten.formats.video.decoding import Decoder, open_file, picture_streams
+from straighten.formats.video import mp4
+from straighten.formats.video.containers import DAMAGED
+from straighten.formats.video.decoding import Decoder, Reel, picture_streams, told_as
 from straighten.formats.video.flags import flag_for
 from straighten.formats.video.warping import COLOUR_TAGS, Warper
 
@@ -104,11 +105,14 @@ class _Encoder:
 
 @contextmanager
 def _created(target: Path, muxer: str, options: dict[str, str]) -> Iterator[OutputContainer]:
-    with av.open(str(target.absolute()), "w", muxer, container_options=options) as output:
+    with (
+        told_as("the new video could not be made"),
+        av.open(str(target.absolute()), "w", muxer, container_options=options) as output,
+    ):
         yield output
 
 
-def encode_picture(source: InputContainer, warper: Warper, target: Path, timescale: int) -> None:
+def _encode_picture(source: InputContainer, warper: Warper, target: Path, timescale: int) -> None:
     """An MP4 file of the new picture alone, whose edit list counts in `timescale`."""
     old = picture_streams(source)[0]
     assert old.time_base
@@ -121,19 +125,29 @@ def encode_picture(source: InputContainer, warper: Warper, target: Path, timesca
         output.mux(list(encoder.last_packets()))
 
 
-def _attach_cover(output: OutputContainer, path: Path, container: Container, cover: Stream) -> None:
+def replace_picture(reel: Reel, movie: mp4.Movie, warper: Warper, target: Path) -> None:
+    """The movie with a new picture, and all else byte for byte."""
+    encoded = target.with_name(f"{target.name}.picture")
+    try:
+        with told_as(DAMAGED), reel.open() as source:
+            _encode_picture(source, warper, encoded, movie.timescale)
+        mp4.replace_picture(movie, mp4.Movie.read(encoded), warper.orientation, warper.size, target)
+    finally:
+        encoded.unlink(missing_ok=True)
+
+
+def _attach_cover(output: OutputContainer, reel: Reel, cover: Stream) -> None:
     """FFmpeg reads Matroska's cover art as a stream, but would write that as a video track."""
-    with open_file(path, container) as source:
+    with reel.open() as source:
         data = bytes(next(source.demux(cover.index)))
     output.add_attachment(cover.metadata["filename"], cover.metadata["mimetype"], data)
 
 
-def rewrite(
-    path: Path, container: Container, target: Path, orientation: int, warper: Warper | None
-) -> None:
+def rewrite(reel: Reel, target: Path, orientation: int, warper: Warper | None) -> None:
     """The whole file with a new rotation flag and, given a `warper`, a new picture."""
+    container = reel.container
     options = {"mpegts_copyts": "1"} if container.muxer == "mpegts" else {}
-    with open_file(path, container) as source, _created(target, container.muxer, options) as output:
+    with reel.open() as source, _created(target, container.muxer, options) as output:
         picture = picture_streams(source)[0]
         output.metadata.update(source.metadata)
         output.set_chapters(source.chapters())
@@ -141,7 +155,7 @@ def rewrite(
         for old in source.streams:
             new: Stream
             if old.disposition & Disposition.attached_pic and container.demuxer == "matroska":
-                _attach_cover(output, path, container, old)
+                _attach_cover(output, reel, old)
                 continue
             if old is picture and warper:
                 encoder = _Encoder(output, picture, warper)

@@ -4,6 +4,7 @@ A muxer would write only what it understands, and so drop makers' tags, telemetr
 sound.
 """
 
+import functools
 import shutil
 import struct
 from collections.abc import Callable, Iterator, Mapping
@@ -14,17 +15,18 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from straighten.errors import PhotoError
+from straighten.errors import PhotoError, Skip
 from straighten.formats.boxes import Bytes, box, full_box, read_boxes
-from straighten.formats.video.decoding import DAMAGED
-from straighten.formats.video.flags import flag_for
-from straighten.geometry import Size
+from straighten.formats.video.containers import DAMAGED
+from straighten.formats.video.flags import flag_for, flagged_orientation
+from straighten.geometry import Correction, Size, display_matrix
 
 Offsets = NDArray[np.int64]
 # From a box's old body to the whole boxes that take its place.
 Edits = Mapping[bytes, Callable[[memoryview], bytes]]
 
 _TO_TABLES = (b"mdia", b"minf", b"stbl")
+_VISUAL_FIELDS = 78  # Bytes of a picture's sample entry that come before its boxes.
 
 
 def _find(body: Bytes, *path: bytes) -> memoryview | None:
@@ -71,6 +73,22 @@ def _unflagged(header: memoryview) -> bytes:
     """The movie's own matrix was read as part of the flag, which the track now holds alone."""
     start = 48 if header[0] else 36
     return b"".join([header[:start], struct.pack(">9i", *flag_for(1)), header[start + 36 :]])
+
+
+def _matrix(header: memoryview, start: int) -> NDArray[np.int32]:
+    return np.frombuffer(header, ">i4", 9, start + 12 * bool(header[0])).astype(np.int32)
+
+
+def _handler(track: Bytes) -> bytes:
+    return bytes(_get(track, b"mdia", b"hdlr")[8:12])
+
+
+def _description(track: Bytes) -> memoryview:
+    """The body of the first sample entry."""
+    entry = next(read_boxes(_get(track, *_TO_TABLES, b"stsd")[8:]), None)
+    if entry is None:
+        raise PhotoError(DAMAGED)
+    return entry.body
 
 
 def _chunk_offsets(track: Bytes) -> Offsets:
@@ -122,10 +140,44 @@ class Movie:
         numbers = [int.from_bytes(header[_after_dates(header) :][:4]) for header in headers]
         return dict(zip(numbers, tracks, strict=True))
 
+    @property
+    def seconds(self) -> float:
+        header = _get(self.header, b"mvhd")
+        ticks = header[_after_dates(header) + 4 :][: 8 if header[0] else 4]
+        return 0 if min(ticks) == 0xFF else int.from_bytes(ticks) / (self.timescale or 1)
 
-def set_flag(movie: Movie, number: int, orientation: int, target: Path) -> None:
-    """A copy of the file that differs in the matrix of track `number` alone."""
-    track, whole = _get(movie.tracks[number], b"tkhd"), _get(movie.header, b"mvhd")
+    @functools.cached_property
+    def picture(self) -> int:
+        """The number of the moving picture's track. Not even a turn is safe for more than one."""
+        tracks = self.tracks
+        found = [number for number, track in tracks.items() if _handler(track) == b"vide"]
+        if not found:
+            raise Skip("it has no moving picture")
+        if len(found) > 1:
+            raise Skip("it has more than one video track")
+        track = tracks[found[0]]
+        kinds = {each.kind for each in read_boxes(_description(track)[_VISUAL_FIELDS:])}
+        if kinds & {b"sv3d", b"st3d", b"vexu"} or b"GSpherical:Spherical" in bytes(track):
+            raise Skip("360° and 3D videos are not supported")
+        return found[0]
+
+    @property
+    def size(self) -> Size:
+        entry = _description(self.tracks[self.picture])
+        return int.from_bytes(entry[24:26]), int.from_bytes(entry[26:28])
+
+    @property
+    def orientation(self) -> int:
+        own = _matrix(_get(self.tracks[self.picture], b"tkhd"), 40)
+        whole = _matrix(_get(self.header, b"mvhd"), 36)
+        both = display_matrix(flagged_orientation(whole)) @ display_matrix(flagged_orientation(own))
+        return next(each for each in range(1, 9) if np.allclose(display_matrix(each), both))
+
+
+def turn(movie: Movie, degrees: int, target: Path) -> None:
+    """A copy of the file that differs in the picture's matrix alone."""
+    orientation = Correction(degrees).orientation(movie.orientation)
+    track, whole = _get(movie.tracks[movie.picture], b"tkhd"), _get(movie.header, b"mvhd")
     header = movie.header.replace(track, _flagged(track, orientation), 1)
     shutil.copyfile(movie.path, target)
     with target.open("r+b") as file:
@@ -196,9 +248,10 @@ def _copy(source: BinaryIO, start: int, length: int, target: BinaryIO) -> None:
 
 
 def replace_picture(
-    movie: Movie, number: int, picture: Movie, orientation: int, size: Size, target: Path
+    movie: Movie, picture: Movie, orientation: int, size: Size, target: Path
 ) -> None:
-    """The movie with the only track of `picture` in place of its track `number`."""
+    """The movie with the only track of `picture` in place of its own picture."""
+    number = movie.picture
     (new_track,) = picture.tracks.values()
     sizes = _sample_sizes(new_track)
     chunks = {track: (starts, lengths) for track, starts, lengths in _chunks(movie)}

@@ -1,15 +1,29 @@
 """Open what `--live` names: a camera, a file or a stream."""
 
+import itertools
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import av
-from av.container import InputContainer
-
+from straighten.decide.motion.evidence import Frame
 from straighten.errors import PhotoError
-from straighten.formats.video.decoding import Decoder, picture_streams
+from straighten.formats.video.containers import NEEDS_PYAV
+from straighten.reasons import Reason
+
+try:
+    import av
+    from av.container import InputContainer
+except ImportError as missing:
+    raise PhotoError(NEEDS_PYAV, Reason.NEEDS_EXTRA) from missing
+
+from straighten.formats.video.decoding import (
+    Decoder,
+    Picture,
+    picture_streams,
+    shown_frames,
+    told_as,
+)
 
 PATIENCE = 10.0  # Seconds of silence after which a stream counts as gone.
 
@@ -33,7 +47,7 @@ def _camera(source: str) -> tuple[str, str, dict[str, str]]:
     return device, "v4l2", {}
 
 
-def open_source(source: str) -> InputContainer:
+def _open(source: str) -> InputContainer:
     name, driver, options = source, None, dict[str, str]()
     if is_camera(source):
         name, driver, options = _camera(source)
@@ -42,10 +56,20 @@ def open_source(source: str) -> InputContainer:
     return av.open(name, "r", driver, options, timeout=PATIENCE)
 
 
-def live_frames(source: InputContainer) -> Iterator[av.VideoFrame]:
+def _decoded(source: InputContainer) -> Iterator[av.VideoFrame]:
     """A stream joined midway, or one that drops packets, recovers at its next key frame."""
     stream = picture_streams(source)[0]
     decoder = Decoder(stream)
     for packet in source.demux(stream):
         with suppress(av.InvalidDataError):
             yield from decoder.frames(packet)
+
+
+def live_frames(source: str) -> Iterator[Frame]:
+    with told_as("the source cannot be read"), _open(source) as opened:
+        frames = _decoded(opened)
+        first = next(frames, None)
+        if first is None:
+            raise PhotoError("the source gave no picture")
+        picture = Picture.of(picture_streams(opened)[0], first)
+        yield from shown_frames(picture, itertools.chain([first], frames))

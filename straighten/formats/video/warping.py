@@ -9,7 +9,8 @@ from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange
 
 from straighten.decide.belief import Floats
-from straighten.formats.video.decoding import Picture, Pixels
+from straighten.decide.motion.evidence import Pixels
+from straighten.formats.video.decoding import Picture
 from straighten.geometry import Correction, Matrix, Region, Size, cropped_size
 from straighten.options import Crop
 
@@ -44,12 +45,13 @@ def _by_index(matrix: Matrix, offset: Matrix) -> Matrix:
 class Warper:
     """Gives frame after frame its tilt, in one bicubic resampling."""
 
-    def __init__(
-        self, picture: Picture, correction: Correction, tilts: Floats, *, upright: bool
-    ) -> None:
+    def __init__(self, picture: Picture, correction: Correction, *, upright: bool) -> None:
+        tilts = np.array(correction.tilts or [correction.tilt])
         width, height = common_crop(picture.shown_size, tilts, correction.crop)
         unit = picture.shown_size[0]
-        self._correction = replace(correction, region=Region(0.5, 0.5, width / unit, height / unit))
+        self._correction = replace(
+            correction, tilts=(), region=Region(0.5, 0.5, width / unit, height / unit)
+        )
         self._picture, self._upright, self._tilts = picture, upright, tilts
         self._done = 0
         self.size = self._correction.warp(picture.size, picture.orientation, upright=upright).size
