@@ -16,9 +16,9 @@ from models import panoramas
 from models.photos import load
 from straighten.cores import side_by_side
 from straighten.correct.resampling import shown_corrected
-from straighten.estimators.methods import PREVIEW_PIXELS
 from straighten.formats import open_photo
 from straighten.geometry import Correction, split_angle, wrap
+from straighten.options import PREVIEW_PIXELS
 
 Value = TypeVar("Value")
 Draw = Callable[[np.random.Generator, int], float]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from straighten.errors import DeviceError, PhotoError, Skip
 
 if TYPE_CHECKING:
-    from straighten.api import Estimate, Result, estimate, straighten_files, undo
+    from straighten.api import Estimate, Result, estimate, straighten_files, straighten_image, undo
 
 __version__ = "0.1.0"
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Skip",
     "estimate",
     "straighten_files",
+    "straighten_image",
     "undo",
 ]
 

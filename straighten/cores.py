@@ -6,10 +6,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 _worker = threading.local()
 
@@ -40,25 +36,32 @@ class Cores:
                 del _worker.cores
 
 
-class PixelBudget:
-    """Bounds the pixels in flight. A photo larger than the whole budget runs alone."""
+class Budget:
+    """Bounds the bytes in flight. What is larger than the whole budget is alone in it."""
 
-    def __init__(self, pixels: int) -> None:
-        self._total = self._left = pixels
+    def __init__(self, total: int) -> None:
+        self._total = self._left = total
         self._changed = threading.Condition()
 
-    @contextmanager
-    def hold(self, pixels: int) -> Iterator[None]:
-        pixels = min(pixels, self._total)
+    def take(self, amount: int, *, wait: bool = False) -> bool:
         with self._changed:
-            self._changed.wait_for(lambda: self._left >= pixels)
-            self._left -= pixels
+            fits = self._changed.wait_for(lambda: self._left >= amount, None if wait else 0)
+            self._left -= amount * fits
+            return fits
+
+    def give(self, amount: int) -> None:
+        with self._changed:
+            self._left += amount
+            self._changed.notify_all()
+
+    @contextmanager
+    def hold(self, amount: int) -> Iterator[None]:
+        amount = min(amount, self._total)
+        self.take(amount, wait=True)
         try:
             yield
         finally:
-            with self._changed:
-                self._left += pixels
-                self._changed.notify_all()
+            self.give(amount)
 
 
 def side_by_side[Item, Value](work: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:

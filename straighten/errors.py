@@ -41,5 +41,9 @@ class CannotTilt(Skip):
     code = Reason.CANNOT_TILT
 
 
+def needs_extra(what: str, extra: str) -> Skip:
+    return Skip(f"{what} needs the `{extra}` extra", Reason.NEEDS_EXTRA)
+
+
 class DeviceError(RuntimeError):
     """CUDA was asked for and does not work."""

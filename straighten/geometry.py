@@ -74,7 +74,7 @@ def rotation(angle: float) -> Matrix:
 def display_matrix(orientation: int) -> Matrix:
     """Moves a stored point, measured from the centre, to where a viewer shows it."""
     mirrored, turn = mirror_and_turn(orientation)
-    return rotation(turn) @ np.diag([-1 if mirrored else 1, 1])
+    return np.asarray(rotation(turn) @ np.diag([-1 if mirrored else 1, 1]))
 
 
 def cropped_size(size: Size, tilt: float, crop: Crop) -> Size:
@@ -116,7 +116,7 @@ def homography_between(corners: Matrix, targets: Matrix) -> Matrix:
         scaled: Matrix = columns[:, :3] * np.linalg.solve(columns[:, :3], columns[:, 3])
         return scaled
 
-    return from_basis(targets) @ np.linalg.inv(from_basis(corners))
+    return np.asarray(from_basis(targets) @ np.linalg.inv(from_basis(corners)))
 
 
 def area(outline: Matrix) -> float:
@@ -189,7 +189,7 @@ class Region:
         """What maps four points of a photo of `size` to a rectangle of `sides`, all in pixels."""
         centre = outline.mean(axis=0)
         corners = (outline - centre) @ rotation(tilt).T / sides
-        x, y, width, height = *(centre / size).tolist(), *np.divide(sides, size[0]).tolist()
+        x, y, width, height = np.append(centre / size, np.divide(sides, size[0])).tolist()
         return cls(x, y, width, height, corners.tolist())
 
     def outline(self, size: Size, tilt: float) -> Matrix:
@@ -286,6 +286,7 @@ class Correction:
     focal_length: float = USUAL_FOCAL_LENGTH  # For `pitch`.
     keep_size: bool = False  # Scale the result to the original's size, or to fit it.
     quality: int | None = None  # For lossy formats, in place of the file's own.
+    outdates_sensor: bool = False  # Note that the file's level reading no longer fits its pixels.
 
     @classmethod
     def of(

@@ -13,6 +13,8 @@ Only = Literal["turn", "tilt"]
 
 # Without --min-confidence. A wrong turn ruins a photo, while a wrong tilt costs a degree or two.
 TURN_CONFIDENCE, TILT_CONFIDENCE = 0.9, 0.8
+# An eighth of a 24 MP photo, which a JPEG decodes to directly.
+PREVIEW_PIXELS = 750
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,6 +28,7 @@ class Reason(StrEnum):
     TILT_MOVES = auto()
     PERSPECTIVE_LIMITED = auto()
     METADATA_DROPPED = auto()
+    CLIP_LEFT = auto()
     DISPLACED = auto()
 
     # The file

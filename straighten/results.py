@@ -37,3 +37,6 @@ class Result:
     pitch: float | None = None  # What `--perspective` took out.
     turn_confidence: float | None = None
     tilt_confidence: float | None = None
+    focal_length: float | None = None  # That `pitch` is for, in millimetres on a 36 × 24 frame.
+    page: int | None = None  # That a print was cut from, in a file with several.
+    subfolder: str | None = None  # In a decisions file: where below `--output` the result goes.

@@ -16,9 +16,9 @@ from models.evaluation import flatbed
 from models.evaluation.flatbed import BEDS, BORDERS, PAGES, Laid
 from models.photos import load, photos_in
 from straighten.correct.resampling import shown_corrected
-from straighten.estimators.methods import PREVIEW_PIXELS
 from straighten.estimators.prints import Print, Scan, find_scan, has_border
 from straighten.geometry import Correction, Matrix, split_angle
+from straighten.options import PREVIEW_PIXELS
 
 BED_SIZE = (1100, 1500)
 

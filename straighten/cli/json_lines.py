@@ -11,16 +11,33 @@ from typing import Any
 from straighten.geometry import Region
 from straighten.results import Result
 
-_ONLY_WHERE_SET = ("region", "part", "pages", "page_regions")
+_ONLY_WHERE_SET = (
+    "region",
+    "part",
+    "page",
+    "pages",
+    "page_regions",
+    "pitch",
+    "focal_length",
+    "subfolder",
+)
+
+
+def _without_empty_corners(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in pairs if value or name != "corners"}
 
 
 def fields(result: Result) -> dict[str, Any]:
-    every = asdict(result) | {
+    every = asdict(result, dict_factory=_without_empty_corners) | {
         "path": str(result.path),
         "output": result.output and str(result.output),
     }
     del every["backup_bytes"]
-    return {key: value for key, value in every.items() if value or key not in _ONLY_WHERE_SET}
+    return {
+        key: value
+        for key, value in every.items()
+        if value is not None or key not in _ONLY_WHERE_SET
+    }
 
 
 def record(result: Result) -> str:
@@ -37,16 +54,24 @@ def _number(value: Any, name: str, low: float = -math.inf, high: float = math.in
 def _region(value: Any) -> Region | None:
     if value is None:
         return None
-    return Region(
-        *(_number(value[name], name, -1, 2) for name in ("x", "y")),
-        *(_number(value[name], name, 0, 20) for name in ("width", "height")),
-    )
+    x, y = (_number(value[name], name, -1, 2) for name in ("x", "y"))
+    width, height = (_number(value[name], name, 0, 20) for name in ("width", "height"))
+    corners = [
+        (_number(a, "corners"), _number(b, "corners")) for a, b in value.get("corners") or ()
+    ]
+    return Region(x, y, width, height, tuple(corners) or None)
 
 
-def _order(line: Any) -> Result:
+def order_of(line: Any) -> Result:
     if not isinstance(line, dict) or not isinstance(line.get("path"), str) or "applied" not in line:
         raise ValueError('a record needs a "path" and an "applied" angle')
-    region, part, pages, page_regions = (line.get(name) for name in _ONLY_WHERE_SET)
+    region, part, page, pages, page_regions, pitch, focal, subfolder = map(
+        line.get, _ONLY_WHERE_SET
+    )
+    if not line["path"] or "\0" in line["path"]:
+        raise ValueError('"path" is no file\'s name')
+    if subfolder is not None and (Path(subfolder).anchor or ".." in Path(subfolder).parts):
+        raise ValueError('"subfolder" must lie inside the output folder')
     return Result(
         Path(line["path"]),
         line.get("status", "straightened"),
@@ -56,6 +81,11 @@ def _order(line: Any) -> Result:
         part=None if part is None else int(_number(part, "part", 0)),
         pages=None if pages is None else tuple(_number(angle, "pages") for angle in pages),
         page_regions=None if page_regions is None else tuple(map(_region, page_regions)),
+        page=None if page is None else int(_number(page, "page", 0)),
+        pitch=None if pitch is None else _number(pitch, "pitch", -45.01, 45.01),
+        focal_length=None if focal is None else _number(focal, "focal_length", 5, 5000),
+        shot=shot if isinstance(shot := line.get("shot"), str) else None,
+        subfolder=subfolder,
     )
 
 
@@ -64,10 +94,10 @@ def read_orders(data: bytes) -> Iterator[Result]:
     for number, line in enumerate(io.StringIO(data.decode(json.detect_encoding(data)), None), 1):
         if line.strip():
             try:
-                order = _order(json.loads(line))
+                order = order_of(json.loads(line))
             except json.JSONDecodeError as mistake:
                 raise ValueError(f"line {number} is no JSON record: {mistake.msg}") from mistake
-            except (KeyError, TypeError) as mistake:
+            except (KeyError, TypeError, AttributeError) as mistake:
                 raise ValueError(f'line {number}: a region or "pages" is malformed') from mistake
             except ValueError as mistake:
                 raise ValueError(f"line {number}: {mistake}") from mistake

@@ -7,6 +7,7 @@ from straighten.decide.belief import UPRIGHT_SHARE
 from straighten.geometry import Size, wrap
 
 if TYPE_CHECKING:
+    from straighten.decide.motion.evidence import Survey
     from straighten.decide.paper import Paper
 
 
@@ -37,15 +38,17 @@ class Capture:
     exposure: float | None = None  # In seconds.
     focal_length: float | None = None  # In millimetres.
     focal_length_35: float | None = None  # The same on a 36 × 24 mm frame.
+    sensor: None = None
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that a decision needs of one picture: it is either a scene or paper."""
+    """All that a decision needs of one picture: it is a scene, paper, or a clip."""
 
     size: Size  # Of its preview, as displayed.
     capture: Capture
     scene: Estimate | None = None
     paper: "Paper | None" = None
+    survey: "Survey | None" = None
     has_border: bool = False
     levelled: bool = False  # It is a result that this tool has tilted.

@@ -90,4 +90,6 @@ def decide(paper: Paper, options: Options) -> list[Decision]:
         decisions = [_whole_page(paper, options)]
     else:
         decisions = [_one_print(sheet, options) for sheet in paper.sheets]
-    return [replace(decision, evidence=("edges",)) for decision in decisions]
+    return [
+        replace(decision, evidence=("edges",), is_print=options.split) for decision in decisions
+    ]

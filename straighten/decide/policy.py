@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from straighten.decide.belief import bare_turn_confidence, level_confidence
 from straighten.decide.evidence import Estimate
-from straighten.geometry import Correction, Region, split_angle
+from straighten.geometry import USUAL_FOCAL_LENGTH, Correction, Region, split_angle
 from straighten.options import Options
 from straighten.reasons import Reason, Why
 from straighten.results import Basis, Status
@@ -23,25 +23,33 @@ class Decision:
     confidence: float
     why: Why | None = None
     evidence: tuple[Basis, ...] = ()
+    is_print: bool = False  # One that `--split` cuts out.
 
     def with_remark(self, remark: Why | None) -> "Decision":
         return replace(self, why=self.why.and_also(remark) if self.why else remark)
 
     def without_tilt(self, obstacle: Why) -> "Decision":
         """For a file that can take the turn alone."""
-        correction = replace(self.correction, tilt=0.0, region=None, tilts=())
+        correction = replace(self.correction, tilt=0.0, region=None, tilts=(), pitch=0.0)
         status: Status = "straightened" if correction.turn else "skipped"
         why = Why(obstacle.code, f"not tilted: {obstacle.sentence}")
         return replace(self, correction=correction, status=status, why=why)
 
 
-def obey(angle: float, options: Options, region: Region | None = None) -> Decision:
+def obey(
+    angle: float,
+    options: Options,
+    region: Region | None = None,
+    pitch: float = 0.0,
+    focal_length: float = USUAL_FOCAL_LENGTH,
+) -> Decision:
     """The user's own angle needs no evidence."""
     turn, tilt = split_angle(angle)
     estimate = Estimate(turn, tilt, 1.0, 1.0, 0.0)
     if options.only == "turn":
-        tilt, region = 0.0, None
+        tilt, region, pitch = 0.0, None, 0.0
     correction = Correction.of(options, 0 if options.only == "tilt" else turn, tilt, region)
+    correction = replace(correction, pitch=pitch, focal_length=focal_length)
     changes = correction.turn or correction.resamples
     return Decision(estimate, correction, "straightened" if changes else "level", 1.0)
 
@@ -57,10 +65,7 @@ def decide(estimate: Estimate, options: Options, region: Region | None = None) -
     knows_top = estimate.turn_confidence >= options.turn_needs
     if options.only != "tilt":
         if not knows_top:
-            doubt = Why(
-                Reason.TOP_UNKNOWN,
-                f"cannot tell which way is up ({estimate.turn_confidence:.0%} sure)",
-            )
+            doubt = Why(Reason.TOP_UNKNOWN, "cannot tell which way is up")
         elif estimate.turn:
             turn = estimate.turn
             chances.append(estimate.turn_confidence)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from PIL import Image
 
 from straighten.decide.evidence import Capture, Evidence
+from straighten.decide.motion.evidence import Footage
 from straighten.errors import Skip
 from straighten.estimators.methods import estimate_scene
 from straighten.estimators.paper import find_paper
@@ -20,6 +21,13 @@ def check_large_enough(size: Size) -> None:
     if min(size) < SMALLEST_SIDE:
         sentence = f"too small or narrow to judge (under {SMALLEST_SIDE} pixels a side)"
         raise Skip(sentence, Reason.TOO_SMALL)
+
+
+def watch(footage: Footage, size: Size, options: Options) -> Evidence:
+    from straighten.estimators.motion.survey import survey
+
+    check_large_enough(size)
+    return Evidence(size, Capture(), survey=survey(footage, options))
 
 
 def look(

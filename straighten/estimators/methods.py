@@ -6,9 +6,6 @@ from straighten.decide.evidence import Estimate
 from straighten.errors import Skip
 from straighten.options import Options
 
-# An eighth of a 24 MP photo, which a JPEG decodes to directly.
-PREVIEW_PIXELS = 750
-
 
 def estimate_scene(preview: Image.Image, options: Options) -> Estimate:
     """`preview` is in RGB, as displayed, and at most `PREVIEW_PIXELS` a side."""

@@ -9,10 +9,10 @@ from PIL import Image
 from straighten.correct.resampling import shown_corrected
 from straighten.decide.evidence import Estimate
 from straighten.decide.paper import EDGE_ERROR, Paper, Sheet
-from straighten.estimators.methods import PREVIEW_PIXELS, estimate_scene
+from straighten.estimators.methods import estimate_scene
 from straighten.estimators.prints import Print, find_scan
 from straighten.geometry import Correction
-from straighten.options import Options
+from straighten.options import PREVIEW_PIXELS, Options
 
 SHARP_PIXELS = 2000
 

@@ -36,7 +36,9 @@ def decoding(kind: str) -> Iterator[None]:
     except PhotoError, Skip, MemoryError:
         raise
     except Exception as error:
-        raise PhotoError(f"the {kind} is damaged or truncated ({error})") from error
+        detail = error.args[0] if error.args else ""
+        detail = detail.decode(errors="replace") if isinstance(detail, bytes) else error
+        raise PhotoError(f"the {kind} is damaged or truncated ({detail})") from error
 
 
 def opened_jpeg(data: bytes) -> JpegImageFile:

@@ -69,11 +69,13 @@ def _holds_sensor_data(top: Directory) -> bool:
 
 class Raw(Photo):
     is_raw = True
+    pixel_bytes = 3  # The sensor's data, and a picture of half its size.
 
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
         with decoding("RAW file"), self._opened() as raw:
             sizes = raw.sizes
+        self.exif = data if data.startswith(tiff_tree.SIGNATURES) else None
         self.orientation = _ORIENTATIONS[sizes.flip & 7]
         # Editors show the camera's own crop, without the sensor's margins.
         cropped = sizes.crop_width, sizes.crop_height
@@ -86,7 +88,7 @@ class Raw(Photo):
         with decoding("RAW file"), self._opened() as raw:
             image = _embedded(raw, longest)
             if image is None:
-                image = raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
+                image = _developed(raw)
             elif (image.width - image.height) * (self.size[0] - self.size[1]) < 0:
                 # Some programs store the preview already turned.
                 return preview_of(image, longest)
@@ -102,6 +104,15 @@ class Raw(Photo):
             return rawpy.imread(io.BytesIO(self.data))
         except rawpy.LibRawFileUnsupportedError as error:
             raise Skip("LibRaw cannot read this RAW file") from error
+
+
+def _developed(raw: Any) -> Any:
+    import rawpy
+
+    try:
+        return raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
+    except rawpy.LibRawFileUnsupportedError as error:
+        raise Skip("LibRaw cannot read this RAW file") from error
 
 
 def _embedded(raw: Any, longest: int) -> Image.Image | None:

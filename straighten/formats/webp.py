@@ -3,6 +3,7 @@
 import io
 import struct
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
@@ -31,6 +32,8 @@ _QUALITY = 95
 
 
 class Webp(Photo):
+    keeps_pixels = True
+
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
         self._chunks, self._trailer = _parse(data)
@@ -45,7 +48,7 @@ class Webp(Photo):
         self.exif, self.xmp = self._exif, self._bodies.get(_XMP)
 
     def preview(self, longest: int, page: int = 0) -> Image.Image:
-        return preview_of(self._samples(), longest, self.orientation)
+        return preview_of(self._samples, longest, self.orientation)
 
     def corrected(self, corrections: Sequence[Correction]) -> bytes:
         (correction,) = corrections
@@ -53,11 +56,13 @@ class Webp(Photo):
         if warp := moving_warp(correction, self.size, self.orientation):
             if max(warp.size) > _LONGEST_SIDE:
                 raise PhotoError(f"the result would be wider than WebP's {_LONGEST_SIDE} pixels")
-            samples = self._samples()
+            samples = self._samples
             samples = warped_array(samples, warp, alpha=samples.shape[2] == 4)
             change = Change(correction, 1, warp, samples)
             # Only lossless coding turns a lossy picture without costing it quality.
-            coded = _encoded(samples, lossless=_LOSSLESS in self._bodies or warp.is_exact)
+            coded = _encoded(
+                samples, correction.quality, lossless=_LOSSLESS in self._bodies or warp.is_exact
+            )
             first = next(i for i, (name, _) in enumerate(chunks) if name in _PIXEL_CHUNKS)
             chunks = (
                 chunks[:first] + coded + [c for c in chunks[first:] if c[0] not in _PIXEL_CHUNKS]
@@ -72,6 +77,7 @@ class Webp(Photo):
         chunks += [(name, body) for name, body in metadata.items() if body]
         return _packed(chunks) + self._trailer
 
+    @cached_property
     def _samples(self) -> Samples:
         import imagecodecs
 
@@ -108,9 +114,9 @@ def _size(bodies: dict[bytes, bytes]) -> Size:
     raise PhotoError("the WebP is damaged (it has no pixels)")
 
 
-def _encoded(samples: Samples, *, lossless: bool) -> list[Chunk]:
+def _encoded(samples: Samples, quality: int | None, *, lossless: bool) -> list[Chunk]:
     # For lossless coding `quality` is the effort, and more of it buys photos very little.
-    quality, method = (25, 2) if lossless else (_QUALITY, 4)
+    quality, method = (25, 2) if lossless else (quality or _QUALITY, 4)
     file = io.BytesIO()
     Image.fromarray(samples).save(
         file, "WEBP", lossless=lossless, quality=quality, method=method, exact=True

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from straighten.errors import PhotoError
-from straighten.storage import files
+from straighten.reasons import Reason
+from straighten.storage import attributes, files
 
 STORE = ".straighten"
 VERSION = 1
@@ -19,6 +20,10 @@ def record_path(file: Path, kind: str) -> Path:
     return file.parent / STORE / kind / f"{stem}.json"
 
 
+def damaged(path: Path) -> PhotoError:
+    return PhotoError(f"its record {path} is damaged", Reason.BAD_RECORD)
+
+
 def load(path: Path) -> dict[str, Any] | None:
     try:
         record: dict[str, Any] = json.loads(path.read_bytes())
@@ -26,12 +31,15 @@ def load(path: Path) -> dict[str, Any] | None:
     except FileNotFoundError, NotADirectoryError:
         return None
     except (ValueError, KeyError, TypeError) as failure:
-        raise PhotoError(f"its record {path} is damaged") from failure
+        raise damaged(path) from failure
     if version != VERSION:
-        raise PhotoError(f"its record {path} is from a newer straighten; please upgrade")
+        sentence = f"its record {path} is from a newer straighten; please upgrade"
+        raise PhotoError(sentence, Reason.BAD_RECORD)
     return record
 
 
-def save(path: Path, **fields: Any) -> None:
-    files.make_folders(path.parent)
-    files.write(path, json.dumps({"version": VERSION, **fields}, indent=1).encode())
+def save(path: Path, like: os.stat_result, **fields: Any) -> None:
+    """No more open than the file `like`, which it is about."""
+    files.make_folders(path.parent, path.parents[2])
+    content = json.dumps({"version": VERSION, **fields}, indent=1).encode()
+    files.write(path, content, lambda new: attributes.restrict(new, like))

@@ -14,9 +14,9 @@ import click
 import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageOps
+from straighten.cli.review.page import ReviewPage
 
 from straighten.cli.main import main
-from straighten.cli.review.page import ReviewPage
 from straighten.geometry import Region, split_angle
 from straighten.options import Options
 from straighten.results import Result

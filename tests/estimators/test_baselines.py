@@ -188,7 +188,7 @@ def test_the_comparison_runs_without_pytorch_and_keeps_earlier_rows(tmp_path):
 
 
 def test_the_default_path_imports_no_baseline():
-    script = "import sys, straighten.api, straighten.estimators.scene.networks; print(*sys.modules)"
+    script = "import sys, straighten; straighten.estimate('docs/sample.jpg'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "straighten.estimators.methods" in loaded
     assert not {classical.__name__, som.__name__} & set(loaded)

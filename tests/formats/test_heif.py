@@ -225,7 +225,7 @@ def test_an_animation_is_skipped():
 def test_only_heic_needs_the_extra(monkeypatch):
     data = heic(photo())
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(PhotoError, match=r"pip install '\.\[heif\]'"):
+    with pytest.raises(PhotoError, match="`heif` extra"):
         open_photo(data).preview(100)
     assert seen(corrected(avif(photo()), 0, 3)).size < (180, 120)
 

@@ -236,10 +236,28 @@ def resized_header(width, height):
 @pytest.mark.filterwarnings("error")
 def test_200_megapixels_are_read_and_600_are_refused():
     pillows_limit = Image.MAX_IMAGE_PIXELS
-    assert open_photo(resized_header(16320, 12240)).preview(800).size == (800, 600)
+    data = saved(Image.new("L", (16320, 12240)), "JPEG")
+    assert open_photo(data).preview(800).size == (800, 600)
     assert pillows_limit == Image.MAX_IMAGE_PIXELS
     with pytest.raises(PhotoError, match="limit"):
         open_photo(resized_header(30000, 20000))
+    with pytest.raises(PhotoError, match="more pixels than its bytes"):
+        open_photo(resized_header(22000, 22000))
+    with pytest.raises(PhotoError, match="more pixels than its bytes"):
+        open_photo(resized_header(6000, 4000)).preview(100)
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.8, 0.97])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_that_was_cut_short_and_closed_is_reported(share, options):
+    whole = saved(photo().resize((1200, 800)), "JPEG", quality=90, **options)
+    closed = whole[: int(share * len(whole))] + b"\xff\xd9"
+    assert open_photo(whole).preview(100).size == (100, 67)
+    with pytest.raises(PhotoError, match="truncated"):
+        open_photo(closed).preview(100)
+    with pytest.raises(PhotoError, match="truncated"):
+        corrected(closed, 0, 3)
+    assert corrected(closed, 90).endswith(closed[-1000:])
 
 
 def test_a_360_degree_panorama_is_skipped():

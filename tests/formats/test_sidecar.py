@@ -13,15 +13,22 @@ from straighten.correct.resampling import shown_corrected
 from straighten.errors import CannotTilt, PhotoError, Skip
 from straighten.formats import open_photo
 from straighten.formats.metadata.xmp import NAMESPACES, Xmp
-from straighten.formats.sidecars.sidecar import merged, sidecar_paths
+from straighten.formats.sidecars.history import state
+from straighten.formats.sidecars.names import Siblings, sidecars_to_write
+from straighten.formats.sidecars.sidecar import check_no_embedded_crop, is_lightrooms, merged
 from straighten.geometry import Correction
 from tests.formats.judging import exif_with, photo, saved, shown, xmp_with
 from tests.formats.test_raw import dng
 
-RAW = SimpleNamespace(size=(9504, 6336), orientation=1, is_raw=True, data=b"")
-JPEG = SimpleNamespace(size=(600, 400), orientation=1, is_raw=False, data=b"")
+RAW = SimpleNamespace(size=(9504, 6336), orientation=1)
 CRS = f'xmlns:crs="{NAMESPACES["crs"]}"'
 CROP = f'{CRS} crs:HasCrop="True" crs:CropLeft="0.2"'
+
+
+def sidecar_paths(path):
+    siblings = Siblings(each.name for each in path.parent.iterdir())
+    existing, owns_stem = siblings.sidecars(path.name), siblings.owns_stem(path.name)
+    return [path.with_name(name) for name in sidecars_to_write(path.name, existing, owns_stem)]
 
 
 def history(*steps, end=None):
@@ -40,13 +47,13 @@ def history(*steps, end=None):
 @pytest.mark.parametrize(
     ("name", "others", "expected"),
     [
-        ("a.CR2", [], ["a.xmp"]),
-        ("a.CR2", ["a.JPG", "a.dng"], ["a.xmp"]),
-        ("a.CR2", ["a.XMP"], ["a.XMP"]),
+        ("a.CR2", [], ["a.xmp", "a.CR2.xmp"]),
+        ("a.CR2", ["a.JPG", "a.dng"], ["a.xmp", "a.CR2.xmp"]),
+        ("a.CR2", ["a.XMP"], ["a.XMP", "a.CR2.xmp"]),
         ("a.CR2", ["a.CR2.xmp"], ["a.CR2.xmp"]),
         ("a.CR2", ["a.xmp", "a.CR2.xmp", "a.JPG.xmp"], ["a.xmp", "a.CR2.xmp"]),
         ("a.dng", ["a.CR2", "a.xmp"], ["a.dng.xmp"]),
-        ("a.b.jpg", [], ["a.b.xmp"]),
+        ("a.b.jpg", [], ["a.b.xmp", "a.b.jpg.xmp"]),
         ("a.jpg", ["a.NEF", "a.xmp"], ["a.jpg.xmp"]),
         ("a.jpg", ["a.png"], ["a.jpg.xmp"]),
     ],
@@ -54,7 +61,7 @@ def history(*steps, end=None):
 def test_a_photo_takes_only_its_own_sidecars(tmp_path, name, others, expected):
     for other in (name, *others):
         (tmp_path / other).touch()
-    paths = sidecar_paths(tmp_path / name, JPEG if name.endswith("jpg") else RAW)
+    paths = sidecar_paths(tmp_path / name)
     assert paths == [tmp_path / wanted for wanted in expected]
 
 
@@ -94,9 +101,14 @@ def test_all_else_is_kept():
 def test_undone_steps_stay_undone():
     existing = history(("exposure", (0, 0, 1, 0)), ("crop", (0.2, 0, 1, 1)), end=1)
     xmp = Xmp(merged(existing, RAW, Correction(0, 2)))
-    assert [n.value for n in xmp.find("darktable:operation")] == ["exposure", "clipping", "crop"]
-    assert [n.value for n in xmp.find("darktable:num")] == ["0", "1", "2"]
-    assert xmp.get("darktable:history_end") == "2"
+    assert [n.value for n in xmp.find("darktable:operation")] == [
+        "exposure",
+        "ashift",
+        "crop",
+        "crop",
+    ]
+    assert [n.value for n in xmp.find("darktable:num")] == ["0", "1", "2", "3"]
+    assert xmp.get("darktable:history_end") == "3"
 
 
 @pytest.mark.parametrize(
@@ -116,7 +128,7 @@ def test_the_users_crop_is_respected(existing):
 
 def test_a_crop_inside_the_file_is_respected():
     with pytest.raises(CannotTilt):
-        merged(None, open_photo(saved(photo(), "JPEG", xmp=xmp_with(CROP))), Correction(0, 4))
+        check_no_embedded_crop(open_photo(saved(photo(), "JPEG", xmp=xmp_with(CROP))))
 
 
 def test_a_turn_leaves_the_users_crop_where_it_is():
@@ -165,12 +177,18 @@ def render(tmp_path_factory):
 
 def check_rendering(render, path, correction, before):
     picture = open_photo(path.read_bytes())
-    for sidecar in sidecar_paths(path, picture):
+    first = sidecar_paths(path)[0]
+    imports = first.exists() and is_lightrooms(first.read_bytes())
+    for sidecar in sidecar_paths(path):
         existing = sidecar.read_bytes() if sidecar.exists() else None
-        sidecar.write_bytes(merged(existing, picture, correction))
+        sidecar.write_bytes(merged(existing, picture, correction, imports=imports))
     rendered, expected = render(path), shown_corrected(before, correction)
-    assert rendered.size == pytest.approx(expected.size, abs=4)
-    greys = [np.asarray(image.convert("L")) for image in (expected, rendered)]
+    scale = rendered.width / expected.width if correction.pitch else 1
+    assert rendered.size == pytest.approx(np.multiply(expected.size, scale), abs=4)
+    greys = [
+        np.asarray(image.convert("L"))
+        for image in (expected, rendered.resize(expected.size) if correction.pitch else rendered)
+    ]
     likeness, motion = cv2.findTransformECC(*greys, np.eye(2, 3, dtype="f4"), cv2.MOTION_EUCLIDEAN)
     assert likeness > 0.98
     # On importing a RAW's NAME.xmp, darktable switches to another colour matrix.
@@ -191,7 +209,37 @@ def test_darktable_shows_a_new_photo_corrected(render, tmp_path, orientation, tu
 
 
 @needs_darktable
-@pytest.mark.parametrize("state", ["new", "developed", "beside another RAW"])
+@pytest.mark.parametrize(
+    ("orientation", "turn", "pitch"), [(1, 0, 12), (6, 0, 10), (8, 180, -9), (3, 0, 9), (5, 90, 11)]
+)
+def test_darktable_sets_the_verticals_upright(render, tmp_path, orientation, turn, pitch):
+    path = tmp_path / "a.jpg"
+    photo().resize((480, 320)).save(path, exif=exif_with(Orientation=orientation))
+    check_rendering(render, path, Correction(turn, 4, pitch=pitch), shown(path.read_bytes()))
+
+
+def test_a_camera_s_aspect_ratio_is_kept_and_comes_back():
+    def crop(packet):
+        return struct.unpack_from("<4f", state(Xmp(packet))["crop", "0"].params)
+
+    tilted = merged(history(("crop", (0, 0.1, 1, 0.9))), RAW, Correction(0, 3))
+    left, top, right, bottom = crop(tilted)
+    plain = crop(merged(None, RAW, Correction(0, 3)))
+    assert (left, right, bottom - top) == pytest.approx((*plain[::2], 0.8 * (plain[3] - plain[1])))
+    assert merged(tilted, RAW, Correction(0, 3)) == tilted
+    assert crop(merged(tilted, RAW, Correction())) == pytest.approx((0, 0.1, 1, 0.9))
+
+
+def test_a_lightroom_crop_of_ours_that_darktable_imported_is_not_the_user_s():
+    steps = state(Xmp(merged(None, RAW, Correction(0, 3))))
+    found = [
+        (name, struct.unpack_from("<4f", steps[name, "0"].params)) for name in ("ashift", "crop")
+    ]
+    assert Xmp(merged(history(*found), RAW, Correction(0, 3))).get("crs:HasCrop") == "True"
+
+
+@needs_darktable
+@pytest.mark.parametrize("state", ["new", "developed", "beside another RAW", "Lightroom's"])
 def test_darktable_shows_a_raw_corrected(render, tmp_path, state):
     is_developed = state == "developed"
     if state == "beside another RAW":
@@ -200,4 +248,6 @@ def test_darktable_shows_a_raw_corrected(render, tmp_path, state):
     path.write_bytes(dng(6, photo().resize((720, 480))))
     before = render(path, sidecars="on import" if is_developed else "never")
     assert (tmp_path / "a.dng.xmp").exists() == is_developed
+    if state == "Lightroom's":
+        (tmp_path / "a.xmp").write_bytes(xmp_with(f'{CRS} crs:Version="17.0"'))
     check_rendering(render, path, Correction(180, -6), before)

@@ -443,9 +443,9 @@ def test_a_levelled_clip_is_not_levelled_again(noisy):
 
 
 def test_without_the_extra_the_live_view_names_the_command():
-    code = "import sys; sys.modules['av'] = None\nimport straighten.cli.live.showing"
-    ended = subprocess.run([sys.executable, "-c", code], capture_output=True)
-    assert b"pip install '.[video]'" in ended.stderr.splitlines()[-1]
+    code = "import sys; sys.modules['av'] = None\nimport straighten.__main__"
+    ended = subprocess.run([sys.executable, "-c", code, "--live", "a.mp4"], capture_output=True)
+    assert b"install" in ended.stderr and b'[video]"' in ended.stderr.splitlines()[-1]
 
 
 def test_without_the_extra_a_movie_opens_and_turns_and_no_more(monkeypatch):
@@ -457,7 +457,7 @@ def test_without_the_extra_a_movie_opens_and_turns_and_no_more(monkeypatch):
     clip.write([Correction(90, bake=True)], Path("turned.mov"))
     assert clip.remark([Correction(90, bake=True)]).code == Reason.NEEDS_EXTRA
     for needing in (clip.check_tilt, clip.footage, lambda: clip.preview(64)):
-        with pytest.raises(Skip, match="pip install") as raised:
+        with pytest.raises(Skip, match="`video` extra") as raised:
             needing()
         assert raised.value.code == Reason.NEEDS_EXTRA
     monkeypatch.setitem(sys.modules, "av", av)

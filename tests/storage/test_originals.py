@@ -168,7 +168,7 @@ def test_a_full_disk_or_read_only_folder_costs_nothing(monkeypatch, step, code):
 
 KILLED_AT_A_FLUSH = """
 import itertools, os, signal, sys
-from straighten.cli import run
+from straighten.cli.main import run
 flushes, last = itertools.count(), int(sys.argv.pop())
 os.fsync = lambda _: next(flushes) == last and os.kill(os.getpid(), signal.SIGKILL)
 run()

@@ -10,10 +10,10 @@ from PIL import Image
 from straighten.decide.belief import Floats
 from straighten.decide.evidence import Estimate
 from straighten.decide.motion.evidence import Footage, Motion, Pixels, Survey
-from straighten.estimators.methods import PREVIEW_PIXELS, estimate_scene
+from straighten.estimators.methods import estimate_scene
 from straighten.estimators.motion.tracking import TRACKED_PIXELS, Tracker
 from straighten.estimators.prints import has_border
-from straighten.options import Options
+from straighten.options import PREVIEW_PIXELS, Options
 
 # A clip gets this many estimates, within these gaps in seconds, and more when its view changes.
 ESTIMATES = 10

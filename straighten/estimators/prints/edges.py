@@ -157,7 +157,7 @@ def settled(pixels: Pixels, box: Box, inward: float, outward: float) -> tuple[Bo
             continue
         lines = [line for line in strip.lines(0.55) if -inward <= strip.offsets[line] <= outward]
         if lines:
-            moves[side] = _paper_edge(strip, lines, 0.012 * box.sides.max())
+            moves[side] = _paper_edge(strip, lines, 0.012 * float(box.sides.max()))
         supports[side] = strip.support()[np.abs(strip.offsets - moves[side]) < 1.5].max()
     return box.grown(moves), supports
 
@@ -177,7 +177,7 @@ def completed(pixels: Pixels, box: Box, side: int) -> Box:
 
 def off_the_frame(pixels: Pixels, box: Box, side: int) -> Box:
     """Move a side in past the wedge of bed between the frame and a print that only touches it."""
-    wedge = 2 - depth_in_frame(box.corners[[side - 1, side]], size_of(pixels)).min()
+    wedge = 2 - float(depth_in_frame(box.corners[[side - 1, side]], size_of(pixels)).min())
     inner = box.grown(-wedge * np.eye(4)[side])
     strip = strip_of(pixels, inner, side, _SURROUND, wedge / 2)
     if wedge < 6 or strip is None or not (lines := strip.lines(0.8)):
@@ -190,7 +190,7 @@ def with_deckle(pixels: Pixels, box: Box) -> Box:
     """Move each side from the middle of a wavy edge out to its tips."""
     moves = np.zeros(4)
     for side in range(4):
-        if strip := strip_of(pixels, box, side, 0, 0.015 * box.sides.max() + 3):
+        if strip := strip_of(pixels, box, side, 0, 0.015 * float(box.sides.max()) + 3):
             waves = np.median(strip.samples[..., 1].std(axis=1), axis=0)
             # A JPEG ripples beside a strong edge, but by far less than the edge's own contrast.
             contrast = np.ptp(np.median(strip.colours[..., 1], axis=0))
@@ -203,7 +203,7 @@ def picture_within(pixels: Pixels, box: Box) -> Box:
     """Move each side in to the clearest edge that could end a border."""
     moves = np.zeros(4)
     for side in range(4):
-        strip = strip_of(pixels, box, side, _WIDEST_BORDER * box.sides.min(), 0)
+        strip = strip_of(pixels, box, side, _WIDEST_BORDER * float(box.sides.min()), 0)
         if strip and (lines := strip.lines(0.6)):
             moves[side] = strip.offsets[max(lines, key=strip.strength().__getitem__)]
     return box.grown(moves)
@@ -211,7 +211,8 @@ def picture_within(pixels: Pixels, box: Box) -> Box:
 
 def with_pale_border(pixels: Pixels, box: Box) -> Box:
     """Take in a border of the ground's own colour, which only a hairline or a shadow gives away."""
-    nearest, widest = max(4, 0.015 * box.sides.max()), _WIDEST_BORDER * box.sides.min()
+    short, long = sorted(map(float, box.sides))
+    nearest, widest = max(4.0, 0.015 * long), _WIDEST_BORDER * short
     widths = np.full(4, np.nan)
     for side in range(4):
         strip = strip_of(pixels, box, side, 0, (2.2 * widest) + _SURROUND)

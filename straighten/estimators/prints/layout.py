@@ -75,7 +75,7 @@ def _single(pixels: Pixels, rough: Box, slack: float) -> Piece | None:
     box, doubt, _ = edges.aligned(pixels, rough, 1.5 * slack)
     if doubt > 0.5:
         return None
-    box, supports = edges.settled(pixels, box, slack + 0.02 * box.sides.max(), slack)
+    box, supports = edges.settled(pixels, box, slack + 0.02 * float(box.sides.max()), slack)
     for side in np.flatnonzero(np.isnan(supports)).tolist():
         box = edges.off_the_frame(pixels, box, side)
     if (supports < 0.8).sum() == 1:
@@ -135,7 +135,7 @@ def _holds(
     """Whether `outer` is only a page, or the space that the `inner` prints happen to span."""
     covers = outer.mask(thumbnail, factor)
     around = covers & uncovered(thumbnail, factor, inner)
-    bare = around.sum() / covers.sum()
+    bare = float(around.sum() / covers.sum())
     if len(inner) == 1 and inner[0].group is None:
         return expected and inner[0].is_firm and bare > 0.5 and is_plain(thumbnail, around)
     if bare > 0.8 or np.mean([piece.is_firm or piece.group is not None for piece in inner]) < 0.6:

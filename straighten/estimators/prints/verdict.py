@@ -86,7 +86,7 @@ def _has_grain(pixels: Pixels, pieces: list[Piece]) -> bool:
 def _lies_on_a_bed(pixels: Pixels, piece: Piece) -> bool:
     """All else is one even, neutral colour, so that cutting out the print loses nothing."""
     thumbnail, factor = ground.shrunk(pixels, 200)
-    shaded = Piece(piece.box.grown(0.012 * piece.box.sides.max()), piece.supports)
+    shaded = Piece(piece.box.grown(0.012 * float(piece.box.sides.max())), piece.supports)
     bare = uncovered(thumbnail, factor, [shaded])
     if bare.mean() < 0.03:
         thumbnail, bare = pixels, uncovered(pixels, 1, [piece])

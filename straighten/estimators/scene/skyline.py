@@ -34,7 +34,11 @@ def _edges_under_sky(image: Image.Image, tilt: float) -> tuple[Floats, Floats, F
         for change in (abs(cv2.Sobel(grey, cv2.CV_32F, 1, 0)), cv2.Sobel(grey, cv2.CV_32F, 0, 1))
     )
 
-    above = np.roll(across.cumsum(axis=0) / np.arange(1, height + 1)[:, None], 4, axis=0)
+    above = np.roll(
+        np.cumsum(np.asarray(across, np.float32), axis=0) / np.arange(1, height + 1)[:, None],
+        4,
+        axis=0,
+    )
     near = np.roll(cv2.blur(across, (1, NEAR_ROWS)), NEAR_ROWS // 2 + 4, axis=0)
     under_sky = np.exp(-((np.maximum(above, near) / SKY_ROUGHNESS) ** 2))
     steepness = abs(slope)

@@ -154,7 +154,7 @@ def _correct(
     if is_recoded:
         warp = warp_for(main, main.orientation)
         samples = main.warped(warp)
-        main.store(samples)
+        main.store(samples, correction.quality)
         change = replace(change, warp=warp, pixels=main.eight_bit(samples))
     Picture(items, main.number).orient(change.orientation)
     for other in companions:
@@ -177,7 +177,7 @@ def _shrunk(samples: Samples, bits: int, thumbnail: Picture) -> Samples:
     size = fitted((samples.shape[1], samples.shape[0]), max(thumbnail.size))
     small = cv2.resize(samples, _even(size), interpolation=cv2.INTER_AREA)
     small = small * (((1 << thumbnail.bits) - 1) / ((1 << bits) - 1)) + 0.5
-    return small.astype(np.uint8 if thumbnail.bits == 8 else np.uint16)
+    return np.asarray(small, np.uint8 if thumbnail.bits == 8 else np.uint16)
 
 
 def _even(size: Size) -> Size:

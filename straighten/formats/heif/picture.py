@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from straighten.cores import usable_cores
-from straighten.errors import PhotoError
+from straighten.errors import PhotoError, needs_extra
 from straighten.formats.base import check_size
 from straighten.formats.boxes import Cursor
 from straighten.formats.heif.av1 import (
@@ -22,6 +22,7 @@ from straighten.formats.heif.av1 import (
 from straighten.formats.heif.items import Item, Items, Property
 from straighten.formats.pixels import Samples, decoding, opened_jpeg, warped_array
 from straighten.geometry import Size, Warp, mirror_and_turn, orientation_of, rotation
+from straighten.reasons import Reason
 
 AV1, HEVC, JPEG = b"av01", b"hvc1", b"jpeg"
 _TRANSFORMS = (b"clap", b"irot", b"imir")
@@ -39,10 +40,7 @@ def _pillow_heif() -> ModuleType:
     try:
         import pillow_heif
     except ImportError as error:
-        raise PhotoError(
-            "HEIC needs the `heif` extra: run `pip install '.[heif]'` in straighten's source"
-            " folder, or `pip install pillow-heif`"
-        ) from error
+        raise PhotoError(str(needs_extra("HEIC", "heif")), Reason.NEEDS_EXTRA) from error
     module: ModuleType = pillow_heif
     return module
 
@@ -150,18 +148,18 @@ class Picture:
         # The array that pillow-heif gives takes in each row's padding.
         return np.asarray(picture)[:, : picture.size[0]]
 
-    def store(self, samples: Samples) -> None:
+    def store(self, samples: Samples, quality: int | None = None) -> None:
         """Replace the coded pixels, keeping the item's number, links and other properties."""
         samples = np.ascontiguousarray(samples)
         if self.codec == JPEG:
-            Image.fromarray(samples).save(file := io.BytesIO(), "JPEG", quality=90)
+            Image.fromarray(samples).save(file := io.BytesIO(), "JPEG", quality=quality or 90)
             self.item.drop(*_CODING)
             self.item.kind, self.item.data, self.item.inline = JPEG, file.getvalue(), False
             self.items.remove(self.tiles)
             self.state_size((samples.shape[1], samples.shape[0]))
             return
         with decoding("picture"):
-            fresh = self._as_av1(samples) if self.codec == AV1 else self._as_hevc(samples)
+            fresh = (self._as_av1 if self.codec == AV1 else self._as_hevc)(samples, quality)
         # The profile may be on the grid, on its tiles, or on both.
         colours = [found for found in self._coded.properties if found.kind == b"colr"]
         numbers = []
@@ -190,7 +188,7 @@ class Picture:
             return colour_of(self._coded.data)
         return Colour(UNSPECIFIED, UNSPECIFIED, _BT601, True)
 
-    def _as_av1(self, samples: Samples) -> Items:
+    def _as_av1(self, samples: Samples, quality: int | None) -> Items:
         import imagecodecs
 
         colour, (bits, chroma) = self._colour(), self._format
@@ -203,7 +201,7 @@ class Picture:
             samples = _squeezed(samples, bits, colour.matrix)
         file = imagecodecs.avif_encode(
             samples,
-            100 if is_lossless else _AV1_QUALITY,
+            100 if is_lossless else quality or _AV1_QUALITY,
             speed=_AV1_SPEED,
             bitspersample=bits,
             pixelformat=f"yuv{chroma}",
@@ -218,7 +216,7 @@ class Picture:
             item.data = marked_limited_range(item.data)
         return fresh
 
-    def _as_hevc(self, samples: Samples) -> Items:
+    def _as_hevc(self, samples: Samples, quality: int | None) -> Items:
         colour, (bits, chroma) = self._colour(), self._format
         height, width = samples.shape[:2]
         # Hardware decoders need a large picture in tiles.
@@ -231,7 +229,7 @@ class Picture:
             (width, height),
             samples.tobytes(),
             file := io.BytesIO(),
-            quality=-1 if colour.matrix == IDENTITY else _HEVC_QUALITY,
+            quality=-1 if colour.matrix == IDENTITY else quality or _HEVC_QUALITY,
             chroma=None if chroma == "400" else chroma,
             enc_params={"preset": _HEVC_PRESET, "x265:log-level": "none"},
             tile_size=side if len(self.tiles) > 1 else 0,

@@ -16,7 +16,7 @@ from straighten.formats.jpeg.segments import APP1, APP11, Segment, Stream, packe
 from straighten.formats.jpeg.trailer import Attachment
 from straighten.formats.metadata.changes import Change, orientation_in, refuse_panorama
 from straighten.formats.metadata.exif import BadTags
-from straighten.formats.metadata.previews import redrawn, small_jpeg
+from straighten.formats.metadata.previews import small_jpeg
 from straighten.formats.pixels import preview_of
 from straighten.geometry import Correction, Warp
 
@@ -35,7 +35,17 @@ class Jpeg(Photo):
         self.exif, self.xmp = exif, xmp
 
     def preview(self, longest: int, page: int = 0) -> Image.Image:
-        return preview_of(jpeg_pixels.draft(self._main, longest), longest, self.orientation)
+        return preview_of(jpeg_pixels.draft(self._whole, longest), longest, self.orientation)
+
+    def check_whole(self) -> None:
+        """A turn by the tag keeps every byte of one that was cut short and closed again."""
+        if not self._main.is_closed:
+            super().check_whole()
+
+    @property
+    def preview_bytes(self) -> int:
+        """A progressive file's coefficients are all held, however small it is decoded."""
+        return self.decoded_bytes * 2 if self._main.is_progressive else self.decoded_bytes // 8
 
     def check_tilt(self) -> None:
         segments = self._main.segments
@@ -62,6 +72,11 @@ class Jpeg(Photo):
         except BadTags:
             # A full EXIF segment has no room for a new tag, and upright pixels need none.
             return self._corrected(replace(correction, bake=True))
+
+    @cached_property
+    def _whole(self) -> Stream:
+        jpeg_pixels.check_whole(self._main)
+        return self._main
 
     @cached_property
     def _attached(self) -> dict[Attachment, Stream | None]:
@@ -93,8 +108,9 @@ class Jpeg(Photo):
         warp = None
         if correction.resamples or (correction.bake and orientation != 1):
             self.check_tilt()
+            main = self._whole
             warp = correction.warp(self.size, self.orientation, upright=correction.bake)
-        segments, scans, pixels = _coded(main, warp)
+        segments, scans, pixels = _coded(main, warp, correction.quality)
         change = Change(correction, 1 if correction.bake else orientation, warp, pixels)
 
         pieces: list[bytes | memoryview] = []
@@ -111,7 +127,6 @@ class Jpeg(Photo):
         moved_from = main.end if is_rigid else done
         pointers = jpeg_trailer.MakerNotePointers(self.data, main.segments, moved_from)
         rest = memoryview(self.data)[done:]
-        is_stale = pointers.has_preview and warp
 
         lengths = {old.length: new.length for old, new in moves.items()}
         segments = jpeg_metadata.updated(
@@ -123,7 +138,7 @@ class Jpeg(Photo):
             moves = {old: replace(new, start=length + new.start) for old, new in moves.items()}
             jpeg_trailer.relist(main.segments, segments, length, moves)
             pointers.shift(segments, distance)
-        ending = redrawn(bytes(rest), change.thumbnail) if is_stale else rest
+        ending = jpeg_trailer.redrawn_outside_clip(bytes(rest), change) if warp and rest else rest
         return b"".join([packed(segments), scans, *pieces, ending])
 
     def _attachment_corrected(self, attached: Attachment, stream: Stream, main: Change) -> bytes:
@@ -152,12 +167,12 @@ class Jpeg(Photo):
 
 
 def _coded(
-    stream: Stream, warp: Warp | None
+    stream: Stream, warp: Warp | None, quality: int | None = None
 ) -> tuple[list[Segment], memoryview, Image.Image | None]:
     """The segments and scans after a warp, if there is one, and the new pixels."""
     if not warp:
         return stream.segments, stream.scans, None
-    bare, pixels = jpeg_pixels.resampled(stream, warp)
+    bare, pixels = jpeg_pixels.resampled(stream, warp, quality)
     return *_recoded(stream, bare), pixels
 
 

@@ -9,13 +9,16 @@ import numpy as np
 from PIL import Image, ImageChops
 from PIL.JpegImagePlugin import JpegImageFile
 
+from straighten.cores import side_by_side
 from straighten.errors import PhotoError, Skip
 from straighten.formats.base import check_size
 from straighten.formats.jpeg.segments import APP0, APP14, END, Segment, Stream, packed, parse
 from straighten.formats.pixels import decoding, fitted, opened_jpeg, warped_image
 from straighten.geometry import Size, Warp
 
-_DCT_PROCESSES = (0xC0, 0xC1, 0xC2, 0xC9, 0xCA)
+_SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1), 0xC2
+_DCT_PROCESSES = (*_SEQUENTIAL, _PROGRESSIVE, 0xC9, 0xCA)
+_SMALL_SIDE = 1000
 _SUBSAMPLING = {b"\x21\x11\x11": "4:2:2", b"\x22\x11\x11": "4:2:0"}
 _SMALL_FILE = 50_000
 # The decoder reads this far past the last bit that it needs.
@@ -33,12 +36,14 @@ def draft(stream: Stream, longest: int) -> Image.Image:
     return _decoded(stream, None, fitted(stream.size, longest))
 
 
-def resampled(stream: Stream, warp: Warp) -> tuple[Stream, Image.Image]:
+def resampled(stream: Stream, warp: Warp, quality: int | None) -> tuple[Stream, Image.Image]:
     """A bare stream of the moved pixels, and those pixels."""
     space = _colour_space(stream)
     # Staying in YCbCr saves two conversions and their rounding.
     source = _decoded(stream, "YCbCr" if space == "YCbCr" else None, None)
     options = _options(stream, source.quantization, warp)
+    if quality:
+        options |= {"qtables": None, "quality": quality}
     pixels = warped_image(source, warp)
     source.close()
     if max(pixels.size) > 65500:
@@ -90,16 +95,34 @@ def _options(stream: Stream, tables: dict[int, list[int]], warp: Warp) -> dict[s
 
 def _decoded(stream: Stream, mode: str | None, size: Size | None) -> JpegImageFile:
     with decoding("JPEG"):
-        if stream.is_closed:
-            return _loaded(stream, b"", mode, size)
-        # A broken download leaves zeros where the rest should be, and they decode as pixels.
-        stream = replace(stream, scans=memoryview(bytes(stream.scans).rstrip(b"\0")))
-        # An end marker would make the decoder fill what is missing with grey.
-        if not stream.is_progressive and stream.scan_headers[0][0] == len(stream.components):
-            return _loaded(stream, _READ_AHEAD, mode, size)
-        if not _has_all_scans(stream):
+        if _is_one_pass(stream):
+            return _loaded(_unclosed(stream), _READ_AHEAD, mode, size)
+        return _loaded(_unclosed(stream), END, mode, size)
+
+
+def _is_one_pass(stream: Stream) -> bool:
+    return stream.process in _SEQUENTIAL and stream.scan_headers[0][0] == len(stream.components)
+
+
+def _unclosed(stream: Stream) -> Stream:
+    """An end marker would make the decoder fill what is missing with grey."""
+    if stream.is_closed:
+        return replace(stream, scans=stream.scans[: -len(END)])
+    # A broken download leaves zeros where the rest should be, and they decode as pixels.
+    return replace(stream, scans=memoryview(bytes(stream.scans).rstrip(b"\0")))
+
+
+def check_whole(stream: Stream) -> None:
+    """Decoding tells this of a single pass, but gives a picture for any part of several."""
+    # Huffman coding takes at least a bit for each block of 64 pixels.
+    if stream.process <= _PROGRESSIVE and stream.size[0] * stream.size[1] > 512 * len(stream.scans):
+        raise PhotoError("the JPEG is truncated: it claims more pixels than its bytes can hold")
+    with decoding("JPEG"):
+        is_arithmetic = stream.process not in (*_SEQUENTIAL, _PROGRESSIVE)
+        if _is_one_pass(stream) or (is_arithmetic and stream.is_closed):
+            return
+        if not _has_all_scans(_unclosed(stream)):
             raise PhotoError("the JPEG is truncated")
-        return _loaded(stream, END, mode, size)
 
 
 def _has_all_scans(stream: Stream) -> bool:
@@ -107,10 +130,17 @@ def _has_all_scans(stream: Stream) -> bool:
     missing = {(component.name, index) for component in stream.components for index in range(64)}
     for header in stream.scan_headers:
         first, last, approximation = header[-3:]
+        if not stream.is_progressive:
+            first, last, approximation = 0, 63, 0
         if not approximation & 0x0F:
             missing -= {(name, i) for name in header[1:-3:2] for i in range(first, last + 1)}
+    if missing:
+        return False
     noise = random.Random(0).randbytes(4096).replace(b"\xff", b"")
-    return not missing and _loaded(stream, END).tobytes() == _loaded(stream, noise + END).tobytes()
+    # At an eighth of the size, only the first scan would show.
+    size = fitted(stream.size, max(stream.size) // 4) if max(stream.size) > _SMALL_SIDE else None
+    plain, noisy = side_by_side(lambda end: _loaded(stream, end, None, size), [END, noise + END])
+    return plain.tobytes() == noisy.tobytes()
 
 
 def _loaded(

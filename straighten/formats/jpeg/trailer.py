@@ -11,10 +11,11 @@ from itertools import product
 
 from straighten.formats.jpeg.metadata import EXIF, xmp_of
 from straighten.formats.jpeg.segments import APP1, APP2, START, Segment, Stream, payload_start
-from straighten.formats.metadata.changes import read_xmp
+from straighten.formats.metadata.changes import Change, read_xmp
 from straighten.formats.metadata.exif import EXIF_IFD, BadTags, TagEditor
-from straighten.formats.metadata.previews import previews_in
+from straighten.formats.metadata.previews import previews_in, redrawn
 from straighten.formats.metadata.xmp import Xmp
+from straighten.formats.video.embedded import clip_in
 
 _MPF = b"MPF\0"
 _MP_ENTRIES, _MAKER_NOTE = 0xB002, 0x927C
@@ -47,6 +48,13 @@ def attachments(data: bytes, main: Stream) -> list[Attachment]:
             listed.append(Attachment(start if offset else 0, length, kind >> 16 & 0xFF))
     found = {a.start: a for a in listed if a.start >= main.end and data.startswith(START, a.start)}
     return [found[start] for start in sorted(found)][:_MOST_PICTURES]
+
+
+def redrawn_outside_clip(trailer: bytes, change: Change) -> bytes:
+    """Cameras and archiving programs leave previews and whole copies behind the picture."""
+    clip = clip_in(trailer) or slice(0, 0)
+    before, after = trailer[: clip.start], trailer[clip.stop :]
+    return redrawn(before, change.thumbnail) + trailer[clip] + redrawn(after, change.thumbnail)
 
 
 def set_container_lengths(xmp: Xmp, lengths: dict[int, int]) -> None:
@@ -87,7 +95,6 @@ class MakerNotePointers:
     """
 
     def __init__(self, data: bytes, segments: list[Segment], trailer_start: int) -> None:
-        self.has_preview = False
         self._found: dict[int, tuple[str, bool]] = {}
         place = _exif_place(segments)
         note = None
@@ -107,7 +114,6 @@ class MakerNotePointers:
             position = block.find(struct.pack(order + "I", target - base), note.start, note.stop)
             if position >= 0 and position % 2 == note.start % 2:
                 self._found[position] = order, base == 0
-                self.has_preview = bool(previews)
         self._header = header
 
     def shift(self, segments: list[Segment], distance: int) -> None:

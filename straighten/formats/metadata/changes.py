@@ -38,6 +38,7 @@ _SUBJECT_AREA, _SUBJECT_LOCATION, _USER_COMMENT = 0x9214, 0xA214, 0x9286
 _THUMBNAIL_IFD = (1,)
 _THUMBNAIL_SIDE = 160
 _NOTE = "straighten angle="
+SENSOR_OUTDATED = "straighten:LevelSensorOutdated"
 
 # ExifRead logs each odd tag, which would otherwise land on stderr.
 logging.getLogger("exifread").addHandler(logging.NullHandler())
@@ -58,8 +59,9 @@ class Change:
 
     @property
     def unrecorded(self) -> Change:
-        """The same change, with no angle written."""
-        return replace(self, correction=replace(self.correction, write_angle=False))
+        """The same change, with nothing noted of it."""
+        plain = replace(self.correction, write_angle=False, outdates_sensor=False)
+        return replace(self, correction=plain)
 
     def thumbnail(self, longest: int = _THUMBNAIL_SIDE) -> Image.Image:
         pixels = self.pixels
@@ -156,7 +158,8 @@ def updated_xmp(
 ) -> bytes | None:
     """None if there was no packet and none is needed. `also` makes a container's own edits."""
     angle, write_angle = change.correction.angle, change.correction.write_angle
-    if not (xmp := Xmp() if write_angle and not packet else read_xmp(packet)):
+    outdates = change.correction.outdates_sensor
+    if not (xmp := Xmp() if (write_angle or outdates) and not packet else read_xmp(packet)):
         return packet
     xmp.update("tiff:Orientation", change.orientation)
     if warp := change.warp:
@@ -179,6 +182,8 @@ def updated_xmp(
         also(xmp)
     if write_angle and (angle or xmp.get("straighten:Angle") is None):
         xmp.set("straighten:Angle", f"{angle:.2f}")
+    if outdates:
+        xmp.set(SENSOR_OUTDATED, True)
     return bytes(xmp)
 
 

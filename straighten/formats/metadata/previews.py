@@ -18,8 +18,9 @@ from straighten.formats.pixels import fitted
 Draw = Callable[[int], Image.Image]  # The new picture, at most so many pixels a side.
 
 # Some cameras overwrite a preview's first byte.
-_START = re.compile(rb"\xd8\xff[\xc0\xc4\xdb\xe0\xe1\xfe]")
-_MOST_PREVIEWS = 16
+_START = re.compile(rb"\xd8\xff+[\xc0-\xc2\xc4\xdb\xdd\xe0-\xef\xfe]")
+_SEGMENT = re.compile(rb"\xff+([\xc0-\xfe])(..)", re.DOTALL)
+_MOST_PREVIEWS, _MOST_SEGMENTS = 64, 256
 _PHOTOSHOP_HEADER = struct.Struct(">6I2H")
 
 
@@ -37,16 +38,25 @@ def small_jpeg(image: Image.Image, room: int) -> bytes:
         image = image.resize(fitted(image.size, max(image.size) * 3 // 4))
 
 
+def _leads_to_a_scan(data: bytes, start: int) -> bool:
+    """Whether an unbroken chain of segments starts here, as it never does by chance."""
+    position = start + 2
+    for _ in range(_MOST_SEGMENTS):
+        if not (found := _SEGMENT.match(data, position)) or found[1] == b"\xda":
+            return bool(found)
+        position = found.start(2) + int.from_bytes(found[2])
+    return False
+
+
 def previews_in(data: bytes) -> Iterator[tuple[int, Stream]]:
     done = 0
-    for found in islice(_START.finditer(data, 1), _MOST_PREVIEWS):
-        start = found.start() - 1
+    starts = (found.start() - 1 for found in _START.finditer(data, 1))
+    likely = (start for start in starts if start >= done and _leads_to_a_scan(data, start))
+    for start in islice(likely, _MOST_PREVIEWS):
         try:
-            if start >= done and (stream := parse(data, start)).is_closed:
+            if (stream := parse(data, start)).is_closed:
                 done = stream.end
-                # Padding between segments means that this is not one unbroken stream.
-                if not any(segment.padding.strip(b"\xff") for segment in stream.segments):
-                    yield start, stream
+                yield start, stream
         except PhotoError:
             continue
 

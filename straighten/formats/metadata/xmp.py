@@ -28,6 +28,7 @@ NAMESPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
     "stArea": "http://ns.adobe.com/xmp/sType/Area#",
     "stDim": "http://ns.adobe.com/xap/1.0/sType/Dimensions#",
+    "stEvt": "http://ns.adobe.com/xap/1.0/sType/ResourceEvent#",
     "straighten": "urn:photo-straighten:1.0/",
     "mwg-rs": "http://www.metadataworkinggroup.com/schemas/regions/",
     "tiff": "http://ns.adobe.com/tiff/1.0/",

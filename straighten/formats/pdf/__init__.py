@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from straighten.errors import Skip
+from straighten.errors import needs_extra
 from straighten.formats.base import Media
-from straighten.reasons import Reason
 
 
 def open_pdf(path: Path) -> Media:
     try:
         from straighten.formats.pdf.document import Pdf
     except ModuleNotFoundError as error:
-        raise Skip("PDFs need the `pdf` extra", Reason.NEEDS_EXTRA) from error
+        raise needs_extra("PDF", "pdf") from error
     return Pdf(path)

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pikepdf
@@ -65,6 +66,8 @@ def _pages_of(document: pikepdf.Pdf) -> list[pikepdf.Page]:
 
 
 class Pdf(Media):
+    cuts_pages = True
+
     def __init__(self, path: Path) -> None:
         self._path = path
         _check_ending(path)
@@ -81,7 +84,11 @@ class Pdf(Media):
         except Skip:
             self.size = (_DRAWN_PIXELS, _DRAWN_PIXELS)
 
-    def close(self) -> None:
+    def check_whole(self) -> None:
+        with suppress(Skip):
+            super().check_whole()
+
+    def __exit__(self, *_: object) -> None:
         self._easel.close()
         self._document.close()
 

@@ -5,6 +5,7 @@ import struct
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +53,8 @@ class Held(NamedTuple):
 
 
 class Png(Photo):
+    keeps_pixels = True
+
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
         self._chunks = _chunks(data)
@@ -65,6 +68,7 @@ class Png(Photo):
         self._header = Header.read(self._body(b"IHDR"))
         self.size = self._header.width, self._header.height
         check_size(self.size)
+        self.pixel_bytes = self._header.channels * max(1, self._header.depth // 8)
         self._held = {i: held for i, one in enumerate(self._chunks) if (held := _held(one))}
         exif, xmp = (self._content(kind) for kind in ("exif", "xmp"))
         refuse_panorama(xmp)
@@ -72,14 +76,14 @@ class Png(Photo):
         self.exif, self.xmp = exif, xmp
 
     def preview(self, longest: int, page: int = 0) -> Image.Image:
-        return preview_of(self._visible(self._samples()), longest, self.orientation)
+        return preview_of(self._visible(self._samples), longest, self.orientation)
 
     def corrected(self, corrections: Sequence[Correction]) -> bytes:
         (correction,) = corrections
         change = Change(correction, self.orientation)
         replaced: dict[bytes, bytes] = {}
         if warp := moving_warp(correction, self.size, self.orientation):
-            samples = self._warped(self._samples(), warp)
+            samples = self._warped(self._samples, warp)
             change = Change(correction, 1, warp, self._visible(samples))
             replaced = self._new_chunks(samples, change)
         added = b""
@@ -111,6 +115,7 @@ class Png(Photo):
     def _content(self, kind: str) -> bytes | None:
         return next((held.content for held in self._held.values() if held.kind == kind), None)
 
+    @cached_property
     def _samples(self) -> Samples:
         return decoded(self._header, [whole for name, whole in self._chunks if name == b"IDAT"])
 

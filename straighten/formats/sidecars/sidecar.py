@@ -3,103 +3,116 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from straighten.errors import CannotTilt, Skip
-from straighten.formats.base import Photo
+from straighten.formats.base import Frame, Photo
 from straighten.formats.metadata.changes import read_xmp
 from straighten.formats.metadata.xmp import Xmp
 from straighten.formats.sidecars import darktable
-from straighten.geometry import Correction, displayed_size
+from straighten.geometry import Correction, mirror_and_turn, wrap
 
-# NAME.xmp belongs to the photo of that stem that comes first here.
-_CLAIMS = (
-    "3fr arw cr2 cr3 crw dcr erf fff iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf"
-    " srw x3f",
-    "dng",
-    "avif bmp heic heif hif jpeg jpg mpo png tif tiff webp",
-)
 _CROP = ("crs:CropLeft", "crs:CropTop", "crs:CropRight", "crs:CropBottom", "crs:CropAngle")
 _WHOLE = (0.0, 0.0, 1.0, 1.0, 0.0)
 _LEVELLING = ("crs:PerspectiveUpright", "crs:PerspectiveRotate")
 _OWN = "straighten:Crop"
-_OWN_ORIENTATION = "straighten:Orientation"
-# darktable takes a new orientation from NAME.xmp only if the file's own is one of these.
-_IMPORTED_ORIENTATIONS = (1, 6, 8)
+OWN_ORIENTATION = "straighten:Orientation"
+_AGENT = "stEvt:softwareAgent"
+_OWN_PITCH = "straighten:Pitch"
 
 
-def sidecar_paths(photo_path: Path, photo: Photo) -> list[Path]:
-    """Those that exist, or else the name that both editors read: NAME.xmp before NAME.EXT.xmp."""
-    by_name = _spellings(photo_path, photo_path.name)
-    new_by_name = [photo_path.with_name(f"{photo_path.name}.xmp")]
-    if not photo_path.suffix or not _owns_stem(photo_path, photo):
-        return by_name or new_by_name
-    by_stem = _spellings(photo_path, photo_path.stem)
-    if by_name:
-        return by_stem + by_name
-    by_stem = by_stem or [photo_path.with_suffix(".xmp")]
-    return by_stem if photo.orientation in _IMPORTED_ORIENTATIONS else by_stem + new_by_name
+def turn_between(one: int, other: int) -> int:
+    """From one orientation to another, mirrors aside."""
+    return int(wrap(mirror_and_turn(other)[1] - mirror_and_turn(one)[1]))
 
 
-def _spellings(photo_path: Path, stem: str) -> list[Path]:
-    lower, upper = (photo_path.with_name(stem + suffix) for suffix in (".xmp", ".XMP"))
-    found = [path for path in (lower, upper) if path.is_file()]
-    return found[:1] if len(found) == 2 and lower.samefile(upper) else found
+def own_correction(xmp: Xmp, frame: Frame) -> Correction | None:
+    """What an earlier run wrote into this sidecar, as far as the user has left it so."""
+    noted = xmp.get(OWN_ORIENTATION) or ""
+    if not noted.isdecimal():
+        return None
+    own = Correction(turn_between(frame.orientation, int(noted)))
+    if _is_own_crop(xmp):
+        angle = float(xmp.get("crs:CropAngle") or 0)
+        own = replace(own, tilt=-angle if mirror_and_turn(frame.orientation)[0] else angle)
+    with suppress(ValueError):
+        pitch, focal_length = map(float, (xmp.get(_OWN_PITCH) or "").split())
+        own = replace(own, pitch=pitch, focal_length=focal_length)
+    return own
 
 
-def _owns_stem(photo_path: Path, photo: Photo) -> bool:
-    own = photo_path.suffix.lower()
-    rank = int(own == ".dng") if photo.is_raw else 2
-    suffixes = (f".{name}" for names in _CLAIMS[: rank + 1] for name in names.split())
-    return not any(
-        photo_path.with_suffix(spelling).exists()
-        for suffix in suffixes
-        if suffix != own
-        for spelling in (suffix, suffix.upper())
-    )
+def drop_own_crop(xmp: Xmp) -> None:
+    for name in (*_CROP, "crs:HasCrop", _OWN, _OWN_PITCH) if _is_own_crop(xmp) else ():
+        xmp.remove(name)
 
 
-def merged(existing: bytes | None, photo: Photo, correction: Correction) -> bytes:
+def check_uncropped(xmp: Xmp, wanted: darktable.Steps | None = None) -> None:
+    if _has_users_crop(xmp):
+        raise CannotTilt("it has a crop of its own in Lightroom")
+    if darktable.has_users_crop(xmp, wanted):
+        raise CannotTilt("it has a crop of its own in darktable")
+
+
+def is_lightrooms(packet: bytes | None) -> bool:
+    """Whether darktable would take over the edits in it, as NAME.xmp, and our crop with them."""
+    if not (xmp := read_xmp(packet)):
+        return False
+    if agents := xmp.find(_AGENT):
+        return "Lightroom" in agents[0].value or "Camera Raw" in agents[0].value
+    return any(xmp.get(name) for name in ("crs:Version", "crs:ProcessVersion"))
+
+
+def merged(
+    existing: bytes | None, frame: Frame, correction: Correction, *, imports: bool = False
+) -> bytes:
     """The sidecar that shows the file's own picture corrected, whatever was written before.
 
+    `imports` says that the photo's NAME.xmp is Lightroom's.
     `CannotTilt` if the user has cropped or levelled the photo and the correction would too.
     """
     xmp = Xmp(existing) if existing and existing.strip() else Xmp()
-    orientation = correction.orientation(photo.orientation)
-    shown_as = {
-        xmp.get("tiff:Orientation"),
-        str(darktable.shown_orientation(xmp, photo.orientation)),
-    }
-    if shown_as - {None, str(photo.orientation), str(orientation), xmp.get(_OWN_ORIENTATION)}:
+    orientation = correction.orientation(frame.orientation)
+    in_darktable = darktable.shown_orientation(xmp, frame.orientation)
+    expected = {None, str(frame.orientation), str(orientation), xmp.get(OWN_ORIENTATION)}
+    if {xmp.get("tiff:Orientation"), str(in_darktable)} - expected:
         raise Skip("it has been turned another way in Lightroom or darktable")
-    clipping = None
+    steps = None
     if correction.resamples:
-        # Lightroom cannot show anything outside the frame.
-        inside = replace(correction, crop="max") if correction.crop == "none" else correction
-        kept = inside.warp(photo.size, photo.orientation, upright=True).size
-        shown = displayed_size(photo.size, orientation)
-        clipping = darktable.clipping(shown, kept, correction.tilt)
-        if _has_users_crop(xmp) or _has_embedded_crop(photo):
-            raise CannotTilt("it has a crop of its own in Lightroom")
-        if darktable.has_users_crop(xmp, clipping):
-            raise CannotTilt("it has a crop of its own in darktable")
-        _set_crop(xmp, photo, inside)
-    elif _is_own_crop(xmp):
-        for name in (*_CROP, "crs:HasCrop", _OWN):
-            xmp.remove(name)
-    for name in ("tiff:Orientation", _OWN_ORIENTATION):
+        # Neither editor shows anything outside the frame, or changes the size.
+        crop = "max" if correction.crop == "none" else correction.crop
+        inside = replace(correction, crop=crop, keep_size=False)
+        steps = darktable.steps_for(frame, inside)
+        check_uncropped(xmp, steps)
+        # No published values confirm what Lightroom's perspective sliders mean.
+        _set_crop(xmp, frame, replace(inside, pitch=0.0))
+        pitch = f"{inside.pitch:g} {inside.focal_length:g}"
+        xmp.set(_OWN_PITCH, pitch) if inside.pitch else xmp.remove(_OWN_PITCH)
+    else:
+        drop_own_crop(xmp)
+    for name in ("tiff:Orientation", OWN_ORIENTATION):
         xmp.set(name, orientation)
     if correction.write_angle:
         xmp.set("straighten:Angle", f"{correction.angle:.2f}")
-    return darktable.with_steps(bytes(xmp), photo.orientation, orientation, clipping)
+    # Older versions of darktable would add the crop that they import to the one in its history.
+    if not xmp.find(_AGENT) and not is_lightrooms(existing):
+        xmp.set(_AGENT, "straighten")
+    will_import = imports and xmp.get("darktable:auto_presets_applied") != "1"
+    turn = turn_between(in_darktable, orientation)
+    own = None if will_import else steps
+    return darktable.with_steps(bytes(xmp), frame.orientation, orientation, own, turn, steps)
 
 
-def _set_crop(xmp: Xmp, photo: Photo, correction: Correction) -> None:
+def withdrawn(packet: bytes, frame: Frame) -> bytes:
+    """Without the correction that an earlier run wrote."""
+    xmp = read_xmp(packet)
+    return merged(packet, frame, Correction()) if xmp and own_correction(xmp, frame) else packet
+
+
+def _set_crop(xmp: Xmp, frame: Frame, correction: Correction) -> None:
     """Two corners of the tilted rectangle, in fractions of the picture as it is stored."""
-    warp = correction.warp(photo.size, photo.orientation, upright=False)
-    corners = (np.array([(0, 0), warp.size]) @ warp.matrix.T + warp.offset) / photo.size
+    warp = correction.warp(frame.size, frame.orientation, upright=False)
+    corners = (np.array([(0, 0), warp.size]) @ warp.matrix.T + warp.offset) / frame.size
     angle = np.degrees(np.arctan2(warp.matrix[1, 0], warp.matrix[0, 0]))
     values = [f"{value:.6f}" for value in (*corners.clip(0, 1).ravel(), angle)]
     for name, value in zip(_CROP, values, strict=True):
@@ -107,7 +120,7 @@ def _set_crop(xmp: Xmp, photo: Photo, correction: Correction) -> None:
     xmp.set("crs:HasCrop", True)
     xmp.set(_OWN, " ".join(values))
     # darktable needs the size to make sense of the corners.
-    for name, side in zip(("tiff:ImageWidth", "tiff:ImageLength"), photo.size, strict=True):
+    for name, side in zip(("tiff:ImageWidth", "tiff:ImageLength"), frame.size, strict=True):
         xmp.set(name, side)
 
 
@@ -129,9 +142,10 @@ def _has_users_crop(xmp: Xmp) -> bool:
     return not (xmp.get("crs:HasCrop") == "False" or _crop_is(xmp, _WHOLE) or _is_own_crop(xmp))
 
 
-def _has_embedded_crop(photo: Photo) -> bool:
+def check_no_embedded_crop(photo: Photo) -> None:
     """Lightroom keeps the edits of a DNG, a JPEG or a TIFF in the file itself."""
     start = photo.data.find(b"<x:xmpmeta")
     end = photo.data.find(b"</x:xmpmeta>", start) + len(b"</x:xmpmeta>")
     xmp = read_xmp(photo.data[start:end]) if start >= 0 else None
-    return bool(xmp and xmp.get("crs:AlreadyApplied") != "True" and _has_users_crop(xmp))
+    if xmp and xmp.get("crs:AlreadyApplied") != "True" and _has_users_crop(xmp):
+        raise CannotTilt("it has a crop of its own in Lightroom")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from PIL import Image
 
 from straighten.errors import CannotTilt, PhotoError, Skip
-from straighten.formats.base import Photo, check_size
+from straighten.formats.base import Photo, check_plausible, check_size
 from straighten.formats.metadata import changes as metadata
 from straighten.formats.metadata.changes import Change
 from straighten.formats.metadata.exif import BYTE, EXIF_IFD, ORIENTATION, TagEditor
@@ -32,6 +32,7 @@ from straighten.formats.tiff.tree import (
 from straighten.geometry import Correction, Size, Warp
 
 _X_RESOLUTION, _Y_RESOLUTION, _XMP, _PHOTOSHOP, _LAYERS = 282, 283, 700, 34377, 37724
+_SAMPLES = 277
 _REDUCED, _MASK = 1, 4
 _OLD_JPEG = 6
 # GeoTIFF's three ways to place a map, then the microscope formats STK, LSM and NDPI.
@@ -45,12 +46,17 @@ class Tiff(Photo):
 
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
-        self._pages = _pages(Tree(data))
+        tree = Tree(data)
+        self._pages = _pages(tree)
         self._raster: Raster | None = None
         if not self._pages:
             raise PhotoError("the TIFF is damaged or truncated: it holds no picture")
+        if tree.is_cut_short or any(map(_has_lost_pixels, tree.chain)):
+            raise PhotoError("the TIFF is cut short: a page is missing")
+        self.pixel_bytes = _pixel_bytes(self._pages[0][0])
         for main, *_ in self._pages:
             check_size(main.size)
+            check_plausible(main.size, _pixel_bytes(main), len(data))
             if main.number(COMPRESSION) == _OLD_JPEG:
                 raise Skip("the obsolete kind of JPEG in this TIFF is not supported")
         first = self._pages[0][0]
@@ -77,8 +83,6 @@ class Tiff(Photo):
 
     def corrected(self, corrections: Sequence[Correction]) -> bytes:
         tree = Tree(self.data)
-        if tree.is_cut_short:
-            raise PhotoError("the TIFF is cut short: a page is missing")
         has_note = any(MAKER_NOTE in found.tags for found in tree.chain[0].walk())
         if has_note and tree.unclaimed > max(len(self.data) / 2, 1 << 20):
             raise Skip("most of this file is a camera's own data, as in a RAW file")
@@ -119,7 +123,7 @@ class Tiff(Photo):
             raster = self._decoded(directory)
             own = warp.for_size(directory.size)
             samples = raster.warped(own)
-            raster.store(samples, directory)
+            raster.store(samples, directory, correction.quality)
             if not changes:
                 step = max(1, max(own.size) // 1024)
                 changes.append(Change(correction, 1, own, raster.picture(samples[::step, ::step])))
@@ -173,6 +177,16 @@ def _without_note(change: Change, other: Directory) -> Change:
 
 def _has_pixels(directory: Directory) -> bool:
     return all(directory.size) and any(directory.stored.get(code) for code in (STRIPS, TILES))
+
+
+def _has_lost_pixels(directory: Directory) -> bool:
+    is_page = all(directory.size) and not directory.number(SUBFILE_TYPE) & _REDUCED
+    is_there = any(any(pieces) for pieces in directory.stored.values())
+    return is_page and not is_there
+
+
+def _pixel_bytes(directory: Directory) -> int:
+    return max(1, directory.number(_SAMPLES, 1)) * max(1, directory.number(BITS) // 8)
 
 
 def _pages(tree: Tree) -> list[list[Directory]]:

@@ -165,13 +165,13 @@ class Raster:
         is_narrow = samples.dtype.kind == "u" and self.bits < 8 * samples.itemsize
         return result.clip(0, self._peak()) if is_narrow else result
 
-    def store(self, samples: Samples, target: Directory) -> None:
+    def store(self, samples: Samples, target: Directory, quality: int | None) -> None:
         """Put new pixels in a copy of this raster's directory."""
         height, width, channels = samples.shape
         planes = np.split(samples, channels, axis=2) if self.is_planar else [samples]
         is_tiled = TILES in target.stored and all(self.tile)
         across, down = self.tile if is_tiled else (width, self._strip_rows(samples))
-        encode = self._encoder(target)
+        encode = self._encoder(target, quality)
 
         def segment(piece: Samples) -> bytes:
             if is_tiled:
@@ -222,11 +222,13 @@ class Raster:
             return len(samples)
         return min(len(samples), 16 * max(1, _STRIP_BYTES // (16 * samples[0].nbytes)))
 
-    def _encoder(self, target: Directory) -> Callable[[Samples], bytes | bytearray]:
+    def _encoder(
+        self, target: Directory, quality: int | None
+    ) -> Callable[[Samples], bytes | bytearray]:
         if self.compression in _FAX:
             return self._fax
         if self.compression == Compression.JPEG:
-            return self._jpeg_encoder(target)
+            return self._jpeg_encoder(target, quality)
         return self._lossless
 
     def _lossless(self, piece: Samples) -> bytes | bytearray:
@@ -247,7 +249,9 @@ class Raster:
             else:
                 piece = piece.astype(self.directory.order + piece.dtype.char, copy=False)
         if self.compression == Compression.PACKBITS:  # No run may cross the end of a row.
-            return imagecodecs.packbits_encode(piece.reshape(rows, -1).view(np.uint8), axis=-1)
+            return bytes(
+                imagecodecs.packbits_encode(piece.reshape(rows, -1).view(np.uint8), axis=-1)
+            )
         encoded: bytes = tifffile.TIFF.COMPRESSORS[self.compression](piece.tobytes())
         return encoded
 
@@ -260,21 +264,23 @@ class Raster:
         image.save(file, "TIFF", compression=_FAX[self.compression], tiffinfo=options)
         return b"".join(Tree(file.getvalue()).chain[0].stored[STRIPS])
 
-    def _jpeg_encoder(self, target: Directory) -> Callable[[Samples], bytes | bytearray]:
+    def _jpeg_encoder(
+        self, target: Directory, quality: int | None
+    ) -> Callable[[Samples], bytes | bytearray]:
         """Each new segment carries its own tables, which are about as fine as the old ones."""
         first = bytes(next(iter(self.directory.stored.values()))[0])
         tables = self.directory.raw(_JPEG_TABLES)
         with decoding("TIFF"):
             header = opened_jpeg(tables[:-2] + first[2:] if tables else first)
             scale = 100 * np.mean(header.quantization[0]) / _MEAN_JPEG_STEP
-        quality = max(75, round(100 - scale / 2))
+        quality = quality or max(75, round(100 - scale / 2))
         target.tags.pop(_JPEG_TABLES, None)
         is_ycbcr = self.model != self.directory.number(PHOTOMETRIC)
         sampling = {(1, 1): "444", (2, 1): "422", (1, 2): "440"}.get(header.layer[0][1:3], "420")
 
         def encode(piece: Samples) -> bytes | bytearray:
             space = {1: "GRAYSCALE", 3: "RGB", 4: "CMYK"}[piece.shape[2]]
-            return imagecodecs.jpeg8_encode(
+            encoded: bytes = imagecodecs.jpeg8_encode(
                 piece,
                 quality,
                 colorspace=space,
@@ -282,5 +288,6 @@ class Raster:
                 subsampling=sampling if is_ycbcr else "444",
                 optimize=True,
             )
+            return encoded
 
         return encode

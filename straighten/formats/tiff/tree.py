@@ -21,6 +21,8 @@ _IFD_KINDS = (13, 18)
 _SIZES = dict(enumerate((1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4), 1)) | {16: 8, 17: 8, 18: 8, 129: 1}
 _UNSIGNED = {1: "B", 3: "H", 4: "I", 8: "H", 9: "I", 13: "I", 16: "Q", 18: "Q"}
 _MAX_DEPTH = 4
+_MOST_TAGS = 200
+_LOST_ZEROS = 32
 
 
 class Tag(NamedTuple):
@@ -143,8 +145,17 @@ class Tree(_Layout):
             found[offset] = self._read(offset, self._data[first : first + length], depth)
             offset = self._word_at(first + length)
         # The outermost chain is the last to finish.
-        self.is_cut_short = offset >= len(self._data)
+        self.is_cut_short = offset >= 8 and offset not in found and self._is_lost(offset)
         return list(found.values())
+
+    def _is_lost(self, offset: int) -> bool:
+        """Whether a directory lay here, in a part that is now missing or zeros."""
+        rest = self._data[offset : offset + _LOST_ZEROS]
+        if len(rest) < self.count.size:
+            return True
+        # Some writers end the chain with an empty directory, or with a pointer into other data.
+        count = self.count.unpack_from(rest)[0]
+        return count < _MOST_TAGS if count else len(rest) == _LOST_ZEROS and not any(rest)
 
     def _read(self, offset: int, entries: memoryview, depth: int) -> Directory:
         directory = Directory(self.order, offset)

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +11,12 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from straighten.decide.motion.evidence import Footage
-from straighten.errors import CannotTilt, PhotoError, Skip
+from straighten.errors import CannotTilt, PhotoError, Skip, needs_extra
 from straighten.formats.base import Media, check_size
 from straighten.formats.video import mp4
 from straighten.formats.video.containers import (
     DAMAGED,
     HEAD_BYTES,
-    NEEDS_PYAV,
     container_of,
     promised_length,
 )
@@ -27,6 +27,11 @@ if TYPE_CHECKING:
     from straighten.formats.video.decoding import Reel
 
 
+_CONTENT_IDENTIFIER = re.compile(
+    rb"quicktime\.content\.identifier.*?([0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12})", re.DOTALL
+)
+
+
 def has_pyav() -> bool:
     return importlib.util.find_spec("av") is not None
 
@@ -34,7 +39,9 @@ def has_pyav() -> bool:
 class Clip(Media):
     """Stays on the disk, and is read a frame at a time."""
 
-    seconds: float  # 0 where the file does not say, as in a live recording.
+    seconds: float
+    # An encoder holds dozens of frames.
+    pixel_bytes = 50
 
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
@@ -49,11 +56,13 @@ class Clip(Media):
         header = self._movie or self._reel
         self.size, self.orientation, self.seconds = header.size, header.orientation, header.seconds
         check_size(self.size)
+        if self._movie and (found := _CONTENT_IDENTIFIER.search(self._movie.header)):
+            self.content_identifier = found[1]
 
     @functools.cached_property
     def _reel(self) -> Reel:
         if not has_pyav():
-            raise Skip(NEEDS_PYAV, Reason.NEEDS_EXTRA)
+            raise needs_extra("video", "video")
         from straighten.formats.video.decoding import Reel
 
         return Reel(self._path, self._container)
@@ -62,6 +71,12 @@ class Clip(Media):
         """The first frame."""
         return Image.fromarray(self._reel.first.colour(longest))
 
+    def check_whole(self) -> None:
+        if has_pyav():
+            from straighten.formats.video.wholeness import check_whole
+
+            check_whole(self._reel, self._path)
+
     def footage(self) -> Footage:
         return Footage(self.seconds, self._reel.frames())
 
@@ -69,7 +84,7 @@ class Clip(Media):
     def _obstacle(self) -> Why | None:
         """What stands in the way of a new encoding."""
         if not has_pyav():
-            return Why(Reason.NEEDS_EXTRA, NEEDS_PYAV)
+            return needs_extra("video", "video").why
         lost = self._reel.lost_by_encoding
         return Why(Reason.CANNOT_TILT, f"a new encoding would lose its {lost}") if lost else None
 

@@ -5,10 +5,6 @@ from dataclasses import dataclass
 
 HEAD_BYTES = 64
 DAMAGED = "the video is damaged or cut short"
-NEEDS_PYAV = (
-    "video needs the `video` extra: run `pip install '.[video]'` in straighten's source folder,"
-    " or `pip install av`"
-)
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ _ENCODERS = {
     "mjpeg": ("mjpeg", {"qmin": "2", "qmax": "2"}),
     "ffv1": ("ffv1", {}),
 }
+# Quality 80 is about the default, and 1 is near the top of x264's scale.
+_CRF_A_QUALITY = 0.43
 _PLANAR = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "gbrp", "gray")
 # SVT-AV1 prints its settings unless told to keep to fatal errors.
 os.environ.setdefault("SVT_LOG", "0")
@@ -63,6 +65,8 @@ class _Encoder:
         name, options = _encoder_for(old)
         if output.format.name == "avi":
             options = {**options, "bf": "0"}  # It has no times for reordered frames.
+        if warper.quality and "crf" in options:
+            options = {**options, "crf": str(round(_CRF_A_QUALITY * (100 - warper.quality)) + 8)}
         rate = old.guessed_rate or old.average_rate
         stream = output.add_stream(name, rate, dict(options), time_base=old.time_base)
         assert isinstance(stream, av.VideoStream)

@@ -168,17 +168,22 @@ class Movie:
 
     @property
     def orientation(self) -> int:
-        own = _matrix(_get(self.tracks[self.picture], b"tkhd"), 40)
+        return self.orientation_of(self.tracks[self.picture])
+
+    def orientation_of(self, track: Bytes) -> int:
+        own = _matrix(_get(track, b"tkhd"), 40)
         whole = _matrix(_get(self.header, b"mvhd"), 36)
         both = display_matrix(flagged_orientation(whole)) @ display_matrix(flagged_orientation(own))
         return next(each for each in range(1, 9) if np.allclose(display_matrix(each), both))
 
 
 def turn(movie: Movie, degrees: int, target: Path) -> None:
-    """A copy of the file that differs in the picture's matrix alone."""
-    orientation = Correction(degrees).orientation(movie.orientation)
-    track, whole = _get(movie.tracks[movie.picture], b"tkhd"), _get(movie.header, b"mvhd")
-    header = movie.header.replace(track, _flagged(track, orientation), 1)
+    """A copy of the file that differs in its pictures' matrices alone."""
+    header, whole = movie.header, _get(movie.header, b"mvhd")
+    for track in movie.tracks.values():
+        if _handler(track) == b"vide":
+            orientation = Correction(degrees).orientation(movie.orientation_of(track))
+            header = header.replace(old := _get(track, b"tkhd"), _flagged(old, orientation), 1)
     shutil.copyfile(movie.path, target)
     with target.open("r+b") as file:
         file.seek(movie.header_start)

@@ -7,15 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from straighten.decide.motion.evidence import Frame
-from straighten.errors import PhotoError
-from straighten.formats.video.containers import NEEDS_PYAV
-from straighten.reasons import Reason
+from straighten.errors import PhotoError, needs_extra
 
 try:
     import av
     from av.container import InputContainer
 except ImportError as missing:
-    raise PhotoError(NEEDS_PYAV, Reason.NEEDS_EXTRA) from missing
+    raise PhotoError(str(needs_extra("video", "video"))) from missing
 
 from straighten.formats.video.decoding import (
     Decoder,

@@ -53,7 +53,7 @@ class Warper:
             correction, tilts=(), region=Region(0.5, 0.5, width / unit, height / unit)
         )
         self._picture, self._upright, self._tilts = picture, upright, tilts
-        self._done = 0
+        self._done, self.quality = 0, correction.quality
         self.size = self._correction.warp(picture.size, picture.orientation, upright=upright).size
         self.orientation = 1 if upright else correction.orientation(picture.orientation)
 

@@ -12,7 +12,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from importlib.resources import files as package_files
@@ -127,8 +127,8 @@ def _policy_hash(text: str) -> str:
     return f"sha256-{_base64(hashlib.sha256(text.encode()).digest())}"
 
 
-class ReviewPage:
-    def __init__(self, path: Path, options: Options) -> None:
+class Report:
+    def __init__(self, path: Path, jobs: object, options: Options) -> None:
         self._path, self._options = Path(os.path.realpath(path)), options
         self._thumbnails: dict[tuple[Path, int | None], Thumbnail] = {}
         self._results: list[Result] = []
@@ -137,20 +137,22 @@ class ReviewPage:
             folder = next(folder for folder in self._path.parents if folder.exists())
             tempfile.TemporaryFile(dir=folder).close()
 
-    def observe(self, result: Result, preview: Image.Image) -> None:
+    def observe(self, results: Sequence[Result], preview: Image.Image) -> None:
         """Called on any thread, with the picture as it came."""
-        self._thumbnails[result.path, result.part] = _thumbnail(result, preview)
+        for result in results:
+            self._thumbnails[result.path, result.part] = _thumbnail(result, preview)
 
-    def add(self, result: Result) -> None:
-        self._results.append(result)
+    def add(self, results: list[Result]) -> list[Result]:
+        self._results += results
+        return results
 
     def write(self) -> None:
         content = self._rendered().encode(errors="backslashreplace")
         with self._refusing():
             # The run may have put a photo there meanwhile.
             self._check_replaceable()
-            files.make_folders(self._path.parent)
-            files.write(self._path, content, like=self._path if self._path.exists() else None)
+            files.make_folders(self._path.parent, Path())
+            files.write(self._path, content, lambda _: None)
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
