@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from PIL import Image
@@ -16,11 +16,9 @@ from models import panoramas
 from models.photos import load
 from straighten.cores import side_by_side
 from straighten.correct.resampling import shown_corrected
-from straighten.formats import open_photo
 from straighten.geometry import Correction, split_angle, wrap
 from straighten.options import PREVIEW_PIXELS
 
-Value = TypeVar("Value")
 Draw = Callable[[np.random.Generator, int], float]
 ANGLES_PER_PHOTO = 5
 
@@ -35,7 +33,9 @@ class Case:
         """As the tool would read it from a JPEG file."""
         file = io.BytesIO()
         self.render().save(file, "JPEG", quality=92)
-        return open_photo(file.getvalue()).preview(PREVIEW_PIXELS)
+        image = Image.open(file).convert("RGB")
+        image.thumbnail((PREVIEW_PIXELS, PREVIEW_PIXELS), Image.Resampling.HAMMING, None)
+        return image
 
 
 def within(limit: float) -> Draw:

@@ -13,6 +13,8 @@ Only = Literal["turn", "tilt"]
 
 # Without --min-confidence. A wrong turn ruins a photo, while a wrong tilt costs a degree or two.
 TURN_CONFIDENCE, TILT_CONFIDENCE = 0.9, 0.8
+# Nobody has chosen the tilt of a frame that comes straight from a camera.
+CAMERA_TILT_CONFIDENCE = 0.7
 # An eighth of a 24 MP photo, which a JPEG decodes to directly.
 PREVIEW_PIXELS = 750
 

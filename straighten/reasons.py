@@ -44,6 +44,7 @@ class Reason(StrEnum):
 
     # The disk and the run
     NOT_AN_INPUT = auto()
+    REJECTED = auto()
     CHANGED = auto()
     IN_THE_WAY = auto()
     NO_ORIGINAL = auto()

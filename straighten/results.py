@@ -1,14 +1,16 @@
 """What happened to one photo."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from straighten.geometry import Region
 from straighten.reasons import Reason
 
 Status = Literal["straightened", "level", "unsure", "skipped", "restored", "error"]
 Basis = Literal["network", "lines", "horizon", "sensor", "edges", "text"]
+ORDER = ("applied", "region", "pages", "page_regions", "pitch", "focal_length")
 
 
 @dataclass(frozen=True)
@@ -40,3 +42,18 @@ class Result:
     focal_length: float | None = None  # That `pitch` is for, in millimetres on a 36 × 24 frame.
     page: int | None = None  # That a print was cut from, in a file with several.
     subfolder: str | None = None  # In a decisions file: where below `--output` the result goes.
+    # Not in the record: for a photo whose sidecar holds its correction already, that correction.
+    planned: "Result | None" = None
+
+    @property
+    def order(self) -> dict[str, Any]:
+        """The fields that say what was done, as a decisions file has them."""
+
+        def without_empty(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            return {name: value for name, value in pairs if value is not None}
+
+        every = asdict(replace(self, planned=None), dict_factory=without_empty)
+        order: dict[str, Any] = json.loads(
+            json.dumps({name: every[name] for name in ORDER if name in every})
+        )
+        return order

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from models.training.tasks import TASKS
-from models.training.train import starting_network
+from models.training.checkpoints import starting_network
 from straighten.decide.belief import Floats
 from straighten.estimators.scene.views import view_of
 

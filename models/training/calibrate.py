@@ -1,4 +1,4 @@
-"""Fit models/calibration.json on tuning photos: `python -m models.training.calibrate --help`."""
+"""Fit models/calibration.json, and print the priors: `python -m models.training.calibrate --help`."""
 
 import json
 from collections.abc import Sequence
@@ -7,33 +7,18 @@ from pathlib import Path
 
 import click
 import numpy as np
-from PIL import Image
 from scipy.optimize import minimize, minimize_scalar
 
-from models import cases
-from models.cases import Case
-from models.photos import panoramas_in, photos_in, split_of
+from models import tuning
+from models.looks import looks
 from straighten.decide import belief
 from straighten.decide.belief import Floats, softmax
-from straighten.estimators.scene import networks
 from straighten.estimators.scene.calibration import Calibration
-from straighten.estimators.scene.runtime import runtime_for
-from straighten.estimators.scene.tilts import TiltEvidence
-from straighten.estimators.scene.turns import turn_evidence
+from straighten.estimators.scene.tilts import CURVES, TiltEvidence
 from straighten.estimators.shipped import MODELS
-from straighten.options import Options
 
-# How far a label itself may be off, in degrees: measured roll, and photos trusted to be level.
-MEASURED_NOISE, TRUSTED_NOISE = 0.1, 0.35
-
-
-def mostly_small(rng: np.random.Generator, _: int) -> float:
-    return rng.uniform(-1, 1) * float(rng.choice([3, 10, 10, 40]))
-
-
-def tilt_evidence_of(image: Image.Image) -> TiltEvidence:
-    options = Options(only="tilt")
-    return networks.second_look(image, *networks.first_look(image, options), options)
+# Photos under each curve that a fitted prior starts from, so that none is ruled out.
+PSEUDO_COUNT = 1.5
 
 
 def fit_turn_sharpness(likelihoods: Floats) -> float:
@@ -60,52 +45,64 @@ def fit_curve_weights(evidence: Sequence[TiltEvidence], truths: Floats, noise: F
     return np.asarray(minimize(loss, start, jac=True, bounds=[(0, None)] * len(start)).x)
 
 
-def fit_error_weights(doubts: Floats, errors: Floats) -> Floats:
+def fit_error_weights(doubts: Floats, errors: Floats, noise: Floats | float = 0.0) -> Floats:
+    """`noise` is the labels' own share of the errors."""
+
     def loss(weights: Floats) -> float:
-        return -float(belief.log_error_density(errors, np.exp(doubts @ weights)).mean())
+        scales = np.hypot(np.exp(doubts @ weights), noise)
+        return -float(belief.log_error_density(errors, scales).mean())
 
     return np.asarray(minimize(loss, np.eye(doubts.shape[1])[0]).x)
 
 
-def tilt_cases(data: Path, level: Sequence[Path]) -> tuple[list[Case], Floats]:
-    york, own = cases.york(data / "york", "tune")
-    measured = [
-        *cases.turned(york, mostly_small, 3, own=own),
-        *cases.rendered(panoramas_in(data / "panoramas", "tune"), mostly_small, 20),
-    ]
-    trusted = list(cases.turned(level, mostly_small, 2))
-    noise = np.repeat([MEASURED_NOISE, TRUSTED_NOISE], [len(measured), len(trusted)])
-    return measured + trusted, noise
+def fit_shares(tilts: Floats, errors: Floats) -> Floats:
+    """The prior under which these measurements are likeliest."""
+    fits = np.array(
+        [belief.CURVES @ belief.likelihood(*each) for each in zip(tilts, errors, strict=True)]
+    )
+    counts = np.ones(len(belief.CURVES))
+    for _ in range(500):
+        counts = PSEUDO_COUNT + (fits * counts / (fits @ counts)[:, None]).sum(axis=0)
+    return np.asarray(counts / counts.sum())
+
+
+def _named(names: Sequence[str], weights: Floats) -> dict[str, float]:
+    return dict(zip(names, weights.round(4).tolist(), strict=True))
 
 
 @click.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option("--level", multiple=True, required=True, type=Path, help="Photos shot level.")
-@click.option("--upright", multiple=True, type=Path, help="Snapshots, for the turn alone.")
-def main(data: Path, level: tuple[Path, ...], upright: tuple[Path, ...]) -> None:
-    """DATA holds york/ and panoramas/. Of every folder, only the tuning photos are read."""
-    runtime = runtime_for("auto")
-    level_photos = [photo for photo in photos_in(level) if split_of(photo) == "tune"]
-    snapshots = [photo for photo in photos_in(upright) if split_of(photo) == "tune"]
+@click.argument("root", type=click.Path(exists=True, path_type=Path))
+@click.option("--york", type=Path, required=True, help="The York Urban Database, with tilts.csv.")
+@click.option("--phones", "labels", type=Path, required=True, help="Labels of the phone photos.")
+def main(root: Path, york: Path, labels: Path) -> None:
+    """Only tuning photos are read. The priors belong in straighten/decide/belief.py."""
+    kinds = tuning.kinds(root, york, labels)
+    finished = looks("finished", kinds.pop("finished").cases)
+    seen = [look for name, kind in kinds.items() for look in looks(name, kind.cases)]
+    truths, noise = np.array(
+        [(case.truth, kind.noise) for kind in kinds.values() for case in kind.cases]
+    ).T
+    likelihoods = [look.turns.around(truth) for look, truth in zip(seen, truths, strict=True)]
+    evidence = [look.tilts for look in seen]
+    curve_weights = _named(CURVES, fit_curve_weights(evidence, truths, noise))
 
-    turned = list(
-        cases.turned(level_photos + snapshots, lambda rng, _: 90 * int(rng.integers(4)), 1)
-    )
-    turns = cases.measure(turned, lambda image: turn_evidence(image, runtime, 45))
-    likelihoods = [each.around(case.truth) for case, each in zip(turned, turns, strict=True)]
+    def measured(some: Sequence[TiltEvidence]) -> tuple[Floats, Floats, list[str]]:
+        found, doubts = zip(*(each.doubts(curve_weights) for each in some), strict=True)
+        return np.array(found), np.array([list(each.values()) for each in doubts]), list(doubts[0])
 
-    tilted, noise = tilt_cases(data, level_photos)
-    truths = np.array([case.truth for case in tilted])
-    evidence = cases.measure(tilted, tilt_evidence_of)
-    curve_weights = fit_curve_weights(evidence, truths, noise).round(4).tolist()
-    found, doubts = zip(*(each.doubts(curve_weights) for each in evidence), strict=True)
-    calibration = Calibration(
-        round(fit_turn_sharpness(np.array(likelihoods)), 4),
-        curve_weights,
-        fit_error_weights(np.array(doubts), found - truths).round(4).tolist(),
-    )
+    found, doubts, names = measured(evidence)
+    error_weights = fit_error_weights(doubts, found - truths, noise)
+    sharpness = round(fit_turn_sharpness(np.array(likelihoods)), 4)
+    calibration = Calibration(sharpness, curve_weights, _named(names, error_weights))
     (MODELS / "calibration.json").write_text(json.dumps(asdict(calibration), indent=1) + "\n")
-    click.echo(f"{len(turned)} turns and {len(tilted)} tilts gave {calibration}")
+    click.echo(f"{len(seen)} pictures gave {calibration}")
+
+    found, doubts, _ = measured([look.tilts for look in finished])
+    held = np.array([case.truth for case in kinds["phones"].cases])
+    click.echo(f"FINISHED_SHARES: {fit_shares(found, np.exp(doubts @ error_weights)).round(3)}")
+    click.echo(
+        f"CAMERA_SHARES: {fit_shares(held, np.full_like(held, kinds['phones'].noise)).round(3)}"
+    )
 
 
 if __name__ == "__main__":

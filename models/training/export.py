@@ -1,4 +1,4 @@
-"""Write a checkpoint as the shipped ONNX files: `python -m models.training.export --help`.
+"""Write a network as the shipped ONNX files.
 
 NAME.onnx multiplies in 8 bits, which only the CPU can. NAME.float.onnx is the same graph in
 floats, for CUDA. It holds no weights of its own, but points at the bytes inside NAME.onnx.
@@ -7,16 +7,16 @@ floats, for CUDA. It holds no weights of its own, but points at the bytes inside
 import io
 import warnings
 from pathlib import Path
+from typing import Any
 
-import click
 import numpy as np
 import onnx
 import torch
+from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
 from models.training.network import AngleNetwork, fourier_basis
-from models.training.tasks import TASKS
 from straighten.estimators.scene.views import PATCH, Network
 
 OPSET = 20
@@ -35,30 +35,30 @@ class _Product(nn.Module):
 
 
 class _Scorer(AngleNetwork):
-    def __init__(self, state: dict[str, Tensor], spec: Network) -> None:
-        super().__init__()
-        self.load_state_dict(state)
+    def __init__(self, network: AngleNetwork, spec: Network) -> None:
+        super().__init__(network.backbone.shape)
+        self.load_state_dict(network.state_dict())
         self.basis = fourier_basis(spec.angles)
         for module in list(self.backbone.modules()):
             for name, child in module.named_children():
                 if isinstance(child, nn.Linear):
                     setattr(module, name, _Product(child))
 
-    def forward(self, patches: Tensor, positions: Tensor) -> Tensor:  # type: ignore[override]
-        scores: Tensor = self.head(self.backbone(patches, positions))[0] @ self.basis
-        return scores
+    def forward(self, patches: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        tokens = self.backbone(patches, positions)
+        return self.head(tokens)[0] @ self.basis, tokens[:, 1:]
 
 
-def _traced(state: dict[str, Tensor], spec: Network) -> onnx.ModelProto:
+def _traced(network: AngleNetwork, spec: Network) -> onnx.ModelProto:
     example = (
         torch.zeros(1, spec.patches, PATCH * PATCH * 3, dtype=torch.uint8),
         torch.zeros(1, spec.patches, 2),
     )
-    names = ["patches", "positions", "scores"]
+    names = ["patches", "positions", "scores", "features"]
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            _Scorer(state, spec).eval(),
+            _Scorer(network, spec).eval(),
             example,
             buffer,  # type: ignore[arg-type]
             input_names=names[:2],
@@ -71,19 +71,42 @@ def _traced(state: dict[str, Tensor], spec: Network) -> onnx.ModelProto:
     return onnx.load_from_string(buffer.getvalue())
 
 
-def _with_8_bit_weights(traced: onnx.ModelProto, *, in_floats: bool) -> onnx.ModelProto:
-    tensors = {tensor.name: numpy_helper.to_array(tensor) for tensor in traced.graph.initializer}
+def _tensors(model: onnx.ModelProto) -> dict[str, NDArray[Any]]:
+    return {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+
+
+def quantised(
+    matrix: NDArray[Any], old_steps: NDArray[Any] | None
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Its codes, and the step of each column.
+
+    Weights that began on the grid of `old_steps` are rounded at random, without bias. To the
+    nearest code, most would go back to where they began, and lose what they have learned.
+    """
+    # x86 processors without VNNI add neighbouring products in 16 bits, so pairs must fit too.
+    steps = abs(np.vstack([matrix, matrix[::2] + matrix[1::2]])).max(axis=0) / 127 + 1e-12
+    if old_steps is None:
+        return (matrix / steps).round().astype(np.int8), steps
+    steps = np.where(steps < 1.03 * old_steps, old_steps, steps)
+    chance = np.random.default_rng(0).uniform(0.001, 0.999, matrix.shape)
+    codes = np.floor(matrix / steps + chance).clip(-127, 127)
+    codes[1::2] = codes[1::2].clip(-128 - codes[::2], 128 - codes[::2])
+    return codes.astype(np.int8), steps
+
+
+def _with_8_bit_weights(
+    traced: onnx.ModelProto, old: dict[str, NDArray[Any]], *, in_floats: bool
+) -> onnx.ModelProto:
+    tensors = _tensors(traced)
     nodes = []
     for node in traced.graph.node:
         name = node.input[-1] if node.op_type == "MatMul" else ""
         if not name.endswith(".matrix"):
             nodes.append(node)
             continue
-        matrix = tensors.pop(name)
-        # x86 processors without VNNI add neighbouring products in 16 bits, so pairs must fit too.
-        pairs = matrix[::2] + matrix[1::2]
-        tensors[name + STEPS] = abs(np.vstack([matrix, pairs])).max(axis=0) / 127
-        tensors[name + CODES] = (matrix / tensors[name + STEPS]).round().astype(np.int8)
+        tensors[name + CODES], tensors[name + STEPS] = quantised(
+            tensors.pop(name), old.get(name + STEPS)
+        )
         if in_floats:
             nodes += [
                 helper.make_node(
@@ -105,10 +128,11 @@ def _with_8_bit_weights(traced: onnx.ModelProto, *, in_floats: bool) -> onnx.Mod
     return helper.make_model(graph, opset_imports=opsets, ir_version=traced.ir_version)
 
 
-def export(state: dict[str, Tensor], spec: Network, folder: Path) -> None:
-    traced = _traced(state, spec)
-    stored = _with_8_bit_weights(traced, in_floats=False).SerializeToString()
-    floats = _with_8_bit_weights(traced, in_floats=True)
+def export(network: AngleNetwork, spec: Network, folder: Path, start: Path | None = None) -> None:
+    """`start` is the 8-bit file that its training began from, if any."""
+    traced, old = _traced(network, spec), _tensors(onnx.load(start)) if start else {}
+    stored = _with_8_bit_weights(traced, old, in_floats=False).SerializeToString()
+    floats = _with_8_bit_weights(traced, old, in_floats=True)
     for tensor in floats.graph.initializer:
         offset = stored.index(tensor.raw_data)
         onnx.external_data_helper.set_external_data(
@@ -133,15 +157,3 @@ def shipped_state(path: Path) -> dict[str, Tensor]:
         elif not name.startswith("head.patch_waves"):
             state[name] = tensors[name]
     return state
-
-
-@click.command()
-@click.argument("task", type=click.Choice(["coarse", "fine"]))
-@click.argument("checkpoint", type=click.Path(exists=True, path_type=Path))
-@click.option("--to", "folder", type=Path, default=Path("models"), show_default=True)
-def main(task: str, checkpoint: Path, folder: Path) -> None:
-    export(torch.load(checkpoint, map_location="cpu")["network"], TASKS[task].network, folder)
-
-
-if __name__ == "__main__":
-    main()

@@ -22,14 +22,14 @@ SEARCHED = 6.0
 
 def own_tilt(photo: Path) -> float:
     evidence = tilt_evidence(load(photo, 640), runtime_for("auto"), rough_tilt=0, limit=SEARCHED)
-    scores = shipped_calibration().curve_weights @ evidence.curves
+    scores = evidence.scores(shipped_calibration().curve_weights)
     prior = log_error_density(evidence.tilts, SNAPSHOT_TILT)
     return round(median_and_spread(evidence.tilts, softmax(scores + prior))[0], 2)
 
 
 @click.command()
 @click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option("--out", type=Path, required=True, help="For the training command's --own-tilts.")
+@click.option("--out", type=Path, required=True, help="Training reads models/data/own-tilts.json.")
 def main(folders: tuple[Path, ...], out: Path) -> None:
     photos = [photo for photo in photos_in(folders) if split_of(photo) == "train"]
     names = [photo.name for photo in photos]

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from models.training.backbone import WIDTH, Backbone
+from models.training.backbone import SHAPES, Backbone, Shape
 
 HARMONICS = 48
 POOLS = 4
@@ -18,12 +18,13 @@ def fourier_basis(angles: NDArray[np.float64]) -> Tensor:
 
 
 class Head(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.attend = nn.Linear(WIDTH, POOLS)
-        self.hidden = nn.Linear(2 * WIDTH, WIDTH)
-        self.waves = nn.Linear(3 * WIDTH, 2 * HARMONICS)
-        self.patch_waves = nn.Linear(WIDTH, 2 * HARMONICS)
+        self.width = width
+        self.attend = nn.Linear(width, POOLS)
+        self.hidden = nn.Linear(2 * width, width)
+        self.waves = nn.Linear(3 * width, 2 * HARMONICS)
+        self.patch_waves = nn.Linear(width, 2 * HARMONICS)
         for layer in (self.attend, self.waves, self.patch_waves):
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
@@ -32,8 +33,8 @@ class Head(nn.Module):
         """Wave amplitudes for the whole view, and for each patch alone (a training aid)."""
         summary, patches = tokens[:, 0], tokens[:, 1:]
         weights = self.attend(patches).softmax(dim=1)
-        shares = patches.reshape(-1, int(patches.shape[1]), POOLS, WIDTH // POOLS)
-        pooled = (shares * weights[..., None]).sum(dim=1).reshape(-1, WIDTH)
+        shares = patches.reshape(-1, int(patches.shape[1]), POOLS, self.width // POOLS)
+        pooled = (shares * weights[..., None]).sum(dim=1).reshape(-1, self.width)
         both = torch.cat([summary, pooled], dim=1)
         features = torch.cat([both, nn.functional.gelu(self.hidden(both))], dim=1)
         # Small steps suit the head as they do the backbone.
@@ -41,10 +42,10 @@ class Head(nn.Module):
 
 
 class AngleNetwork(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, shape: Shape = SHAPES["small"]) -> None:
         super().__init__()
-        self.backbone = Backbone()
-        self.head = Head()
+        self.backbone = Backbone(shape)
+        self.head = Head(shape.width)
 
     def forward(self, patches: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
         tokens = self.backbone(patches, positions)

@@ -29,7 +29,9 @@ class _EvenAngles:
 class SignedPair(_EvenAngles):
     """Net-30 and Net-45: [max(0, α), max(0, −α)], in units of the limit."""
 
-    def loss(self, outputs: tuple[Tensor, Tensor], truth: Tensor) -> Tensor:
+    def loss(
+        self, outputs: tuple[Tensor, Tensor], truth: Tensor, patch_truth: Tensor | None
+    ) -> Tensor:
         # The outputs start at zero, where a rectifier would pass no gradient: `decode` has it.
         target = torch.stack([truth, -truth], dim=1).relu() / self.limit
         return functional.l1_loss(outputs[0][:, :2], target)
@@ -42,7 +44,9 @@ class SignedPair(_EvenAngles):
 class CosineSine(_EvenAngles):
     """Net-360."""
 
-    def loss(self, outputs: tuple[Tensor, Tensor], truth: Tensor) -> Tensor:
+    def loss(
+        self, outputs: tuple[Tensor, Tensor], truth: Tensor, patch_truth: Tensor | None
+    ) -> Tensor:
         radians = truth.deg2rad()
         return functional.l1_loss(outputs[0][:, :2], torch.stack([radians.cos(), radians.sin()], 1))
 
@@ -53,7 +57,9 @@ class CosineSine(_EvenAngles):
 class FourWay(_EvenAngles):
     """The nearest quarter turn, for Net-45 to follow."""
 
-    def loss(self, outputs: tuple[Tensor, Tensor], truth: Tensor) -> Tensor:
+    def loss(
+        self, outputs: tuple[Tensor, Tensor], truth: Tensor, patch_truth: Tensor | None
+    ) -> Tensor:
         return functional.cross_entropy(outputs[0][:, :4], (truth / 90).round().long() % 4)
 
     def decode(self, amplitudes: Tensor) -> Floats:

@@ -16,6 +16,7 @@ from straighten.geometry import wrap
 
 PATCH_LOSS_WEIGHT = 0.3
 PATCH_BIN_STRIDE = 4
+EASED_ERROR = 4.0
 
 
 class Task(Protocol):
@@ -25,7 +26,9 @@ class Task(Protocol):
     def draw_angles(self, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
         """The corrections that a batch of views is to need."""
 
-    def loss(self, outputs: tuple[Tensor, Tensor], truth: Tensor) -> Tensor: ...
+    def loss(
+        self, outputs: tuple[Tensor, Tensor], truth: Tensor, patch_truth: Tensor | None
+    ) -> Tensor: ...
 
     def decode(self, amplitudes: Tensor) -> NDArray[np.float64]:
         """The corrections that the outputs for whole views stand for."""
@@ -39,7 +42,7 @@ class ScoreAngles:
     target_width: float
     # Half of the views lie near one of these corrections, as real photos do.
     usual: tuple[float, ...]
-    upright_weight: float = 1.0  # How much more often the fine network's angles are shown.
+    distance_weight: float = 0.0
 
     @cached_property
     def frequencies(self) -> NDArray[np.float64]:
@@ -47,7 +50,6 @@ class ScoreAngles:
         angles = self.network.angles
         near = np.exp(-0.5 * (wrap(angles[:, None] - np.array(self.usual)) / 9) ** 2).sum(axis=1)
         weights = near / near.sum() + 1 / len(near)
-        weights[abs(angles) <= FINE.angles[-1]] *= self.upright_weight
         shares: NDArray[np.float64] = weights / weights.sum()
         return shares
 
@@ -57,33 +59,50 @@ class ScoreAngles:
         drawn: NDArray[np.float64] = rng.choice(angles, count, p=self.frequencies) + jitter
         return drawn
 
-    def loss(self, outputs: tuple[Tensor, Tensor], truth: Tensor) -> Tensor:
+    def loss(
+        self, outputs: tuple[Tensor, Tensor], truth: Tensor, patch_truth: Tensor | None
+    ) -> Tensor:
         whole, patches = outputs
-        return self._cross_entropy(whole[:, None], truth, 1) + PATCH_LOSS_WEIGHT * (
-            self._cross_entropy(patches, truth, PATCH_BIN_STRIDE)
+        own = truth[:, None] if patch_truth is None else patch_truth
+        return (
+            self._cross_entropy(whole[:, None], truth[:, None], 1)
+            + self.distance_weight * self._ranked_probability_score(whole, truth)
+            + PATCH_LOSS_WEIGHT * self._cross_entropy(patches, own, PATCH_BIN_STRIDE)
         )
+
+    def disagreement(self, amplitudes: Tensor, taught: Tensor) -> Tensor:
+        own, theirs = (self._scores(each, 1).log_softmax(dim=-1) for each in (amplitudes, taught))
+        return torch.nn.functional.kl_div(own, theirs, reduction="batchmean", log_target=True)
 
     def decode(self, amplitudes: Tensor) -> NDArray[np.float64]:
         scores = amplitudes.cpu() @ fourier_basis(self.network.angles)
         best: NDArray[np.float64] = self.network.angles[scores.argmax(dim=1).numpy()]
         return best
 
-    def _cross_entropy(self, amplitudes: Tensor, truth: Tensor, stride: int) -> Tensor:
-        angles = self.network.angles[::stride]
+    def _scores(self, amplitudes: Tensor, stride: int) -> Tensor:
         # With the frequencies added here, the scores are a likelihood that any prior can multiply.
-        log_prior = torch.from_numpy(np.log(self.frequencies[::stride])).to(truth)
-        scores = amplitudes @ fourier_basis(angles).to(truth) + log_prior
-        offsets = (torch.from_numpy(angles).to(truth) - truth[:, None] + 180) % 360 - 180
-        target = (-0.5 * (offsets / (self.target_width * stride**0.5)) ** 2).softmax(dim=1)
-        loss: Tensor = -(target[:, None] * scores.log_softmax(dim=-1)).sum(dim=-1).mean()
-        return loss
+        log_prior = torch.from_numpy(np.log(self.frequencies[::stride])).to(amplitudes)
+        return amplitudes @ fourier_basis(self.network.angles[::stride]).to(amplitudes) + log_prior
+
+    def _cross_entropy(self, amplitudes: Tensor, truth: Tensor, stride: int) -> Tensor:
+        angles = torch.from_numpy(self.network.angles[::stride]).to(truth)
+        offsets = (angles - truth[..., None] + 180) % 360 - 180
+        target = (-0.5 * (offsets / (self.target_width * stride**0.5)) ** 2).softmax(dim=-1)
+        return -(target * self._scores(amplitudes, stride).log_softmax(dim=-1)).sum(dim=-1).mean()
+
+    def _ranked_probability_score(self, amplitudes: Tensor, truth: Tensor) -> Tensor:
+        """The absolute error of a whole distribution, in degrees, eased where that is large."""
+        angles = torch.from_numpy(self.network.angles).to(truth)
+        step = angles[1] - angles[0]
+        below = ((angles - truth[:, None]) / step + 0.5).clamp(0, 1)
+        score = (self._scores(amplitudes, 1).softmax(dim=-1).cumsum(dim=-1) - below).square().sum(
+            dim=-1
+        ) * step
+        return (EASED_ERROR * (score / EASED_ERROR).log1p()).mean()
 
 
 QUARTERS = (0, 90, 180, -90)
-# The two networks' common trunk: what it learns about which way is up serves the tilt too.
-BOTH = Network("both", 280, np.arange(-179.75, 180.0, 0.5))
 TASKS: dict[str, Task] = {
-    "both": ScoreAngles(BOTH, target_width=0.7, usual=QUARTERS, upright_weight=4.0),
     "coarse": ScoreAngles(COARSE, target_width=3.0, usual=QUARTERS),
     "fine": ScoreAngles(FINE, target_width=0.6, usual=(0,)),
     "net-30": SignedPair(30),

@@ -16,7 +16,7 @@ from straighten.options import Options
 from straighten.pipeline import in_memory, undoing
 from straighten.pipeline.batch import Batch, with_device
 from straighten.pipeline.failures import failed
-from straighten.pipeline.jobs import Job, find_jobs
+from straighten.pipeline.jobs import Job
 from straighten.pipeline.scanning import PassedOver
 from straighten.results import Result, Status
 
@@ -24,28 +24,6 @@ from straighten.results import Result, Status
 def _device_used(options: Options) -> str | None:
     runtime = sys.modules.get("straighten.estimators.scene.runtime")
     return runtime.runtime_for(options.device).device if runtime else None
-
-
-def jobs_for(orders: Iterable[Result], options: Options) -> list[Job]:
-    by_path: dict[Path, dict[int | None, Result]] = {}
-    for order in orders:
-        by_path.setdefault(order.path, {})[order.part] = order
-    jobs = [job for job in find_jobs(by_path, replace(options, split=False)) if job.named]
-    return [
-        replace(
-            job,
-            orders=(found := tuple(by_path[job.path].values())),
-            output_folder=_folder(job, found[0], options),
-        )
-        for job in jobs
-    ]
-
-
-def _folder(job: Job, order: Result, options: Options) -> Path:
-    """Decisions for part of a tree go where the run that proposed them put its results."""
-    if options.output and order.subfolder is not None:
-        return options.output / order.subfolder
-    return job.output_folder
 
 
 def _write_out(data: bytes) -> None:

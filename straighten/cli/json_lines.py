@@ -32,7 +32,7 @@ def fields(result: Result) -> dict[str, Any]:
         "path": str(result.path),
         "output": result.output and str(result.output),
     }
-    del every["backup_bytes"]
+    del every["backup_bytes"], every["planned"]
     return {
         key: value
         for key, value in every.items()
@@ -87,6 +87,12 @@ def order_of(line: Any) -> Result:
         shot=shot if isinstance(shot := line.get("shot"), str) else None,
         subfolder=subfolder,
     )
+
+
+def checked_order(order: dict[str, Any]) -> dict[str, Any]:
+    """Only its fields that say what to do. Raises as `order_of` does."""
+    is_dropped = order.get("status") == "skipped"
+    return order_of(order | {"path": "-"}).order | ({"status": "skipped"} if is_dropped else {})
 
 
 def read_orders(data: bytes) -> Iterator[Result]:

@@ -95,8 +95,8 @@ def main(
         "--undo excludes --output, --angle, --check, --report, --review and --apply": undo
         and (output or is_dictated or check or report or review or decisions),
         "--apply names its own photos and angles": decisions and (has_input or is_dictated),
-        "--review excludes --report, --apply, --json, --check and --no-backup": review
-        and (report or decisions or as_json or check or no_backup),
+        "--review excludes --report, --apply, --json, --dry-run, --check and --no-backup": review
+        and (report or decisions or as_json or options.dry_run or no_backup),
         "a pipe takes one photo, as in `straighten - -o -`, and writes no files": is_pipe
         and (len(paths) != 1 or files_from or undo or writes_files or output not in (None, STREAM)),
         "a photo from stdin needs `-o -`, --dry-run or --check": is_pipe
@@ -115,13 +115,13 @@ def main(
         names = [*paths, *(paths_in(files_from.read()) if files_from else [])]
 
     from straighten.cli import command, json_lines
-    from straighten.pipeline.jobs import expand, find_jobs
+    from straighten.pipeline.jobs import expand, find_jobs, jobs_for
     from straighten.pipeline.scanning import PassedOver
 
     this, passed = command.Command(options, as_json, quiet, verbose, check), PassedOver()
     with _as_usage("--apply" if decisions else None):
         if decisions:
-            jobs = command.jobs_for(json_lines.read_orders(decisions.read()), options)
+            jobs = jobs_for(json_lines.read_orders(decisions.read()), options)
         else:
             jobs = [] if is_pipe or undo else find_jobs(expand(names), options, passed)
     try:
@@ -129,6 +129,10 @@ def main(
             counts = this.pipe(Path(paths[0]), sys.stdin.buffer)
         elif undo:
             counts = this.undo(list(expand(names)), force=force)
+        elif review:
+            from straighten.cli.review.server import serve
+
+            counts = serve(jobs, options)
         else:
             counts = this.straighten(jobs, passed, report)
     except DeviceError as failure:

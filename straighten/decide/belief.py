@@ -1,6 +1,7 @@
 """Weigh evidence against what real folders hold: mostly upright photos, mostly level."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +11,18 @@ Floats = NDArray[np.float64]
 UPRIGHT_SHARE = 0.85
 # That share holds for photos within about this many degrees of level.
 USUAL_TILT = 15.0
-# (share, standard deviation in degrees): careful photos, snapshots, crooked ones, the rest.
-TILT_MIXTURE = ((0.50, 0.35), (0.28, 1.5), (0.17, 6.0), (0.05, 20.0))
 LEVEL_WITHIN = 2.0
 # Errors follow Student's t: now and then an estimator is far more wrong than usual.
 ERROR_DEGREES_OF_FREEDOM = 4.0
 
-_TILTS = np.linspace(-60, 60, 4801)
-_TILT_PRIOR = sum(
-    share / spread * np.exp(-0.5 * (_TILTS / spread) ** 2) for share, spread in TILT_MIXTURE
-)
+TILTS = np.linspace(-60, 60, 2401)
+# A prior on tilts is a mixture of normal curves with these standard deviations, in degrees.
+SPREADS = np.array([0.3, 1.0, 2.2, 6.0, 20.0])
+CURVES = np.exp(-0.5 * (TILTS / SPREADS[:, None]) ** 2)
+CURVES /= CURVES.sum(axis=1, keepdims=True)
+# Their shares, fitted by models.training.calibrate.
+FINISHED_SHARES = np.array([0.755, 0.153, 0.075, 0.011, 0.007])
+CAMERA_SHARES = np.array([0.082, 0.293, 0.548, 0.056, 0.02])
 
 
 def softmax(scores: Floats) -> Floats:
@@ -35,25 +38,46 @@ def log_error_density(errors: Floats, scale: Floats | float) -> Floats:
     return density
 
 
-def _tilt_posterior(tilt: float, error: float) -> Floats:
-    return softmax(np.log(_TILT_PRIOR) + log_error_density(_TILTS - tilt, error))
+def likelihood(tilt: float, error: float) -> Floats:
+    """Of each of `TILTS`, given a measurement. Any two of these are on one scale."""
+    return np.exp(log_error_density(TILTS - tilt, max(error, 0.03)))
+
+
+@dataclass(frozen=True)
+class Belief:
+    """The probability of each of `TILTS`."""
+
+    shares: Floats
+
+    @classmethod
+    def of(cls, weights: Floats) -> "Belief":
+        return cls(weights / weights.sum())
+
+    def quantile(self, share: float) -> float:
+        return float(np.interp(share, self.shares.cumsum() - self.shares / 2, TILTS))
+
+    def helped_by(self, tilt: float) -> float:
+        """The probability that applying `tilt` brings the photo closer to level."""
+        return float(self.shares[abs(TILTS - tilt) < abs(TILTS)].sum())
+
+    def within(self, degrees: float) -> float:
+        return float(self.shares[abs(TILTS) <= degrees].sum())
+
+
+def cautious(tilt: float, error: float) -> Belief:
+    """About a finished photo."""
+    return Belief.of(FINISHED_SHARES @ CURVES * likelihood(tilt, error))
 
 
 def tilt_confidence(tilt: float, error: float) -> float:
-    """The probability that applying `tilt`, good to ±`error`, brings a photo closer to level."""
-    return float(_tilt_posterior(tilt, error)[abs(_TILTS - tilt) < abs(_TILTS)].sum())
-
-
-def level_confidence(tilt: float, error: float) -> float:
-    """The probability that the photo is within `LEVEL_WITHIN` degrees of level as it is."""
-    return float(_tilt_posterior(tilt, error)[abs(_TILTS) <= LEVEL_WITHIN].sum())
+    return cautious(tilt, error).helped_by(tilt)
 
 
 def bare_turn_confidence(turn: int, tilt: float, error: float) -> float:
     """The probability that `turn` without its tilt still brings a photo closer to upright."""
     # The prior on tilts is left out: halfway between two turns, it pulls towards both alike.
-    shares = softmax(log_error_density(_TILTS - tilt, error))
-    return 1 - float(shares[abs(turn + _TILTS) <= 45].sum())
+    shares = softmax(log_error_density(TILTS - tilt, error))
+    return 1 - float(shares[abs(turn + TILTS) <= 45].sum())
 
 
 def turn_probabilities(likelihoods: Floats, tilt: float = 0.0) -> Floats:

@@ -3,16 +3,23 @@
 import math
 from dataclasses import dataclass, replace
 
-from straighten.decide.belief import bare_turn_confidence, level_confidence
+from straighten.decide.belief import (
+    CAMERA_SHARES,
+    CURVES,
+    LEVEL_WITHIN,
+    Belief,
+    bare_turn_confidence,
+    likelihood,
+)
 from straighten.decide.evidence import Estimate
 from straighten.geometry import USUAL_FOCAL_LENGTH, Correction, Region, split_angle
-from straighten.options import Options
+from straighten.options import CAMERA_TILT_CONFIDENCE, Options
 from straighten.reasons import Reason, Why
 from straighten.results import Basis, Status
 
-# A photo is called level only if the estimate could have told it from one this far off.
-LEVEL_ERROR = 3.0
-LEVEL_CONFIDENCE = 0.75
+# In degrees: an estimate that is less precise says nothing about level.
+TELLING_ERROR = 3.0
+LEVEL_CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
@@ -54,38 +61,65 @@ def obey(
     return Decision(estimate, correction, "straightened" if changes else "level", 1.0)
 
 
-def decide(estimate: Estimate, options: Options, region: Region | None = None) -> Decision:
-    """With a `region`, the tilt comes from the edges of a print, and holds whichever way is up."""
-    needed = options.tilt_needs
+def _tilt_doubt(estimate: Estimate, wary: Belief | None, options: Options) -> Why | None:
+    """Why a photo that is not tilted cannot be called level either."""
+    is_small = abs(estimate.tilt) < options.min_tilt
+    if wary is None or (
+        wary.within(max(LEVEL_WITHIN, options.min_tilt)) >= LEVEL_CONFIDENCE
+        and wary.within(max(LEVEL_WITHIN / 2, options.min_tilt)) >= 0.5
+    ):
+        return None
+    if is_small or estimate.tilt_error > TELLING_ERROR or estimate.tilt_confidence < 0.5:
+        return Why(Reason.NO_EVIDENCE, "too little in the picture shows what is level")
+    return Why(Reason.TILT_DOUBTFUL, f"may need {estimate.tilt:+.1f}°, but the evidence is weak")
+
+
+def _out_of_range(estimate: Estimate, options: Options) -> Why | None:
+    is_beyond = abs(estimate.tilt) > options.max_tilt and abs(estimate.tilt) >= options.min_tilt
+    if options.max_tilt < 45 and (is_beyond or (estimate.clues and estimate.clues.in_range < 0.2)):
+        return Why(Reason.TILT_OUT_OF_RANGE, "it needs more of a tilt than --max-tilt allows")
+    return None
+
+
+def decide(
+    estimate: Estimate,
+    options: Options,
+    region: Region | None = None,
+    *,
+    wary: Belief | None = None,
+    objection: Why | None = None,
+    is_unedited: bool = False,
+) -> Decision:
+    """With a `region`, the tilt comes from the edges of a print, and holds whichever way is up.
+
+    `wary` is what is believed of the tilt without a prior in favour of level.
+    """
     turn, tilt = 0, 0.0
     chances: list[float] = []
     doubt = None
 
     # Level means little in a picture whose top is unknown.
-    knows_top = estimate.turn_confidence >= options.turn_needs
     if options.only != "tilt":
-        if not knows_top:
+        if estimate.turn_confidence < options.turn_needs:
             doubt = Why(Reason.TOP_UNKNOWN, "cannot tell which way is up")
         elif estimate.turn:
             turn = estimate.turn
             chances.append(estimate.turn_confidence)
 
-    level = level_confidence(estimate.tilt, estimate.tilt_error) if estimate.tilt_error else 1.0
+    if wary is None and estimate.tilt_error:
+        wary = Belief.of(CAMERA_SHARES @ CURVES * likelihood(estimate.tilt, estimate.tilt_error))
+    is_default = is_unedited and options.min_confidence is None
+    needed = CAMERA_TILT_CONFIDENCE if is_default else options.tilt_needs
+    is_sure = abs(estimate.tilt) >= options.min_tilt and estimate.tilt_confidence >= needed
     if options.only == "turn":
-        region, level = None, 1.0
+        region, wary = None, None
     elif region or (
-        not doubt and abs(estimate.tilt) >= options.min_tilt and estimate.tilt_confidence >= needed
+        is_sure and not (doubt := doubt or objection or _out_of_range(estimate, options))
     ):
         tilt = round(estimate.tilt, 2)
         chances.append(estimate.tilt_confidence)
-    elif not doubt and needed > 0:
-        if estimate.tilt_error > LEVEL_ERROR:
-            doubt = Why(Reason.NO_EVIDENCE, "too little in the picture shows what is level")
-        elif abs(estimate.tilt) >= options.min_tilt and level < LEVEL_CONFIDENCE:
-            doubt = Why(
-                Reason.TILT_DOUBTFUL,
-                f"may need {estimate.tilt:+.1f}°, but only {estimate.tilt_confidence:.0%} sure",
-            )
+    elif not doubt and options.tilt_needs > 0:
+        doubt = _out_of_range(estimate, options) or _tilt_doubt(estimate, wary, options)
 
     if turn and not (tilt or region) and estimate.tilt_error:
         chances[0] *= bare_turn_confidence(turn, estimate.tilt, estimate.tilt_error)
@@ -97,10 +131,12 @@ def decide(estimate: Estimate, options: Options, region: Region | None = None) -
             )
 
     correction = Correction.of(options, turn, tilt, region)
+    bases = estimate.clues.bases if estimate.clues else ()
     if turn or correction.resamples:
-        return Decision(estimate, correction, "straightened", math.prod(chances), doubt)
+        return Decision(estimate, correction, "straightened", math.prod(chances), doubt, bases)
     top = 1.0 if options.only == "tilt" else estimate.turn_confidence
     if doubt:
         tilted = 1.0 if options.only == "turn" else estimate.tilt_confidence
-        return Decision(estimate, correction, "unsure", top * tilted, doubt)
-    return Decision(estimate, correction, "level", top * level)
+        return Decision(estimate, correction, "unsure", top * tilted, doubt, bases)
+    level = wary.within(LEVEL_WITHIN) if wary else 1.0
+    return Decision(estimate, correction, "level", top * level, None, bases)

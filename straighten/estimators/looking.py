@@ -8,8 +8,8 @@ from straighten.decide.evidence import Capture, Evidence
 from straighten.decide.motion.evidence import Footage
 from straighten.errors import Skip
 from straighten.estimators.methods import estimate_scene
+from straighten.estimators.overlays import find_overlay
 from straighten.estimators.paper import find_paper
-from straighten.estimators.prints import has_border
 from straighten.geometry import Size
 from straighten.options import Options
 from straighten.reasons import Reason
@@ -38,8 +38,14 @@ def look(
 ) -> Evidence:
     """`preview` is in RGB, as displayed. `shrunk_to` decodes the picture at another size."""
     check_large_enough(preview.size)
-    if paper := find_paper(preview, shrunk_to, options):
+    from_camera = options.kind == "camera" or capture.from_camera
+    if paper := find_paper(preview, shrunk_to, options, from_camera=from_camera):
         return Evidence(preview.size, capture, paper=paper)
     scene = estimate_scene(preview, options)
-    has_frame = abs(scene.tilt) >= options.min_tilt and has_border(preview)
-    return Evidence(preview.size, capture, scene, has_border=has_frame)
+    # A sensor's offset can add to its reading.
+    may_tilt = capture.sensor or options.perspective or abs(scene.tilt) >= 0.8 * options.min_tilt
+    if options.only == "turn" or not may_tilt:
+        return Evidence(preview.size, capture, scene)
+    return Evidence(
+        preview.size, capture, scene, overlay=find_overlay(preview, scene.turn, scene.tilt)
+    )

@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from PIL import Image
 
@@ -13,6 +13,9 @@ from straighten.cores import Cores, usable_cores
 from straighten.decide import habits as learning
 from straighten.decide.evidence import Evidence
 from straighten.decide.habits import Habits
+from straighten.formats.base import Media
+from straighten.geometry import Size
+from straighten.pipeline.drafts import tilt_obstacle
 from straighten.options import Options
 from straighten.pipeline import sets, undoing
 from straighten.pipeline.jobs import Job
@@ -30,8 +33,18 @@ WINDOW = 256
 CUDA_FROM_PHOTOS = 100
 _FEW = 8
 
-# Sees a file's results as it alone would get them, and the picture as it came, on any thread.
-Observer = Callable[[Sequence[Result], Image.Image], None]
+
+@dataclass(frozen=True)
+class Sight:
+    """A file that has just been looked at."""
+
+    results: Sequence[Result]  # As it would get them alone.
+    preview: Image.Image  # As it came.
+    size: Size  # As displayed.
+    tilt_obstacle: str | None
+
+
+Observer = Callable[[Sight], None]  # Called on any thread.
 
 
 def with_device(options: Options, photos: int) -> Options:
@@ -63,13 +76,16 @@ class Batch:
         self._count = options.jobs or usable_cores()
         self._cores, self._pool = Cores(self._count), ThreadPoolExecutor(self._count)
 
-    def _show(self, item: Item, preview: Image.Image) -> None:
+    def _show(self, item: Item, media: Media, preview: Image.Image) -> None:
         assert self._observe and item.header and item.source
         plans, header = plans_for([item], self._options, Habits()), item.header
         results = [
             result_of(item.job.path, plan, header.shown_size, header.pages) for plan in plans
         ]
-        self._observe([replace(each, sha256=item.source.sha256) for each in results], preview)
+        results = [replace(each, sha256=item.source.sha256) for each in results]
+        self._observe(
+            Sight(results, preview, header.shown_size, tilt_obstacle(item, media, self._options))
+        )
 
     def _map[In, Out](
         self, work: Callable[[In], list[Out]], inputs: Iterable[In]

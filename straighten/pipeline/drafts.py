@@ -4,14 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from straighten.errors import Skip
+from straighten.decide import policy
+from straighten.errors import Explained, Skip
 from straighten.formats import open_media
 from straighten.formats.base import Frame, Media, Photo
 from straighten.formats.metadata.changes import is_dated
 from straighten.formats.sidecars import names
 from straighten.options import Options
 from straighten.pipeline.correcting import corrected_bytes
-from straighten.pipeline.plans import Plan
+from straighten.pipeline.plans import Plan, result_of
 from straighten.pipeline.shots import Item
 from straighten.storage import files
 from straighten.storage.files import Content, Source
@@ -31,6 +32,7 @@ class Draft:
     replacements: list[Replacement] = field(default_factory=list)
     outputs: list[Output] = field(default_factory=list)
     reported: Staged | None = None  # The file that the record names as the output.
+    planned: Plan | None = None  # One that its sidecars hold already.
 
     def __post_init__(self) -> None:
         assert self.item.source
@@ -93,8 +95,9 @@ class Draft:
         files.check_writable(source.path)
         new = self.stage.add(source.path.parent, content, source.path, mtime_ns)
         is_reviewed = bool(self.item.job.orders)
+        order = result_of(source.path, self.plan, (1000, 1000)).order
         self.replacements.append(
-            Replacement(source.path, source.path, source, new, self._levelled, is_reviewed)
+            Replacement(source.path, source.path, source, new, self._levelled, is_reviewed, order)
         )
         return new
 
@@ -141,6 +144,16 @@ class Draft:
             self.reported = self._photo(self._source.path, self.name.suffix, is_dated=False)
             self._place_sidecars(self._as_they_are())
 
+    def drop_print(self, media: Media) -> None:
+        """Take away one that a review has rejected, if an earlier run has cut it out."""
+        if not self.options.dry_run and files.exists(self.name.parent):
+            self.outputs.append(
+                Output(self._print_ending(media), None, self._source.path, self._origin)
+            )
+
+    def _print_ending(self, media: Media) -> str:
+        return f"-{self.plan.part}{media.cut_suffix(self.plan.page) or self.name.suffix}"
+
     def write_pixels(self, media: Media) -> None:
         plan, correction = self.plan, self.plan.corrections[0]
         packets = self._as_they_are()
@@ -158,9 +171,7 @@ class Draft:
             content = lambda target: media.cut_out(plan.page, correction, target)  # noqa: E731
         else:
             content = lambda target: media.write(plan.corrections, target)  # noqa: E731
-        ending = self.name.suffix
-        if plan.part:
-            ending = f"-{plan.part}{media.cut_suffix(plan.page) or ending}"
+        ending = self._print_ending(media) if plan.part else self.name.suffix
         self.reported = self._photo(content, ending, is_dated(media.exif, media.xmp))
         if packets:
             with open_media(content if isinstance(content, bytes) else self.reported.path) as new:
@@ -183,6 +194,7 @@ class Draft:
                 self.plan.leading.correction, turn=0, tilt=0.0, pitch=0.0, region=None
             )
             if self.plan.leading.status == "straightened":
+                self.planned = self.plan
                 self.plan = Plan([replace(self.plan.leading, status="level", correction=nothing)])
         if self.options.dry_run:
             return
@@ -205,3 +217,19 @@ class Draft:
             name: sidecar.merged(old.get(name, model), frame, correction, imports=imports)
             for name in wanted
         }
+
+
+def tilt_obstacle(item: Item, media: Media, options: Options) -> str | None:
+    """Why no tilt could be written to this file, by trying one in a dry run."""
+    options = replace(options, dry_run=True, only=None)
+    trial = Plan([policy.obey(1, options)] * media.pages)
+    try:
+        draft = Draft(item, trial, options, Stage())
+        if draft.in_sidecar:
+            draft.write_sidecars(media)
+        else:
+            media.check_tilt()
+            draft.write_pixels(media)
+    except Explained as obstacle:
+        return str(obstacle)
+    return None

@@ -53,7 +53,7 @@ class Follower:
         estimate, options = asked.answer.result(), self._options
         knows_top = estimate.turn_confidence >= options.turn_needs or options.only == "tilt"
         knows_level = (
-            estimate.tilt_error <= policy.LEVEL_ERROR
+            estimate.tilt_error <= policy.TELLING_ERROR
             or estimate.tilt_confidence >= options.tilt_needs
         )
         if asked.shot != self._shot or not (knows_top and knows_level):

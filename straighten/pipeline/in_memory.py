@@ -22,7 +22,7 @@ NO_PATH = Path("-")
 
 
 def plan_for(media: Media, options: Options) -> Plan:
-    capture = capture_of(media.exif, media.xmp, media.size, media.orientation)
+    capture = capture_of(media)
     item = Item(Job(NO_PATH), 0, header=Header.of(media), capture=capture)
     if options.angle is None:
         item.evidence = evidence_in(media, None, capture, options)

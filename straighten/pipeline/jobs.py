@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from straighten.errors import Skip
 from straighten.formats import FORMATS, SUFFIXES
@@ -26,6 +27,8 @@ class Job:
     output_folder: Path = Path()
     output_name: str | None = None  # If it is not to keep its own.
     orders: tuple[Result, ...] = ()  # What `--apply` says to do, in place of an estimate.
+    sha256: str | None = None  # Of the version to start from, which may by now be in the backups.
+    standing: dict[str, Any] | None = None  # What made the present file of that version.
     failure: OSError | Skip | None = None  # Why it is not to be read.
 
 
@@ -138,3 +141,18 @@ def find_jobs(
         return options.output / (folder.relative_to(root) if folder.is_relative_to(root) else "")
 
     return [replace(job, output_folder=output_folder(job.path.parent)) for job in jobs]
+
+
+def jobs_for(orders: Iterable[Result], options: Options) -> list[Job]:
+    """What `--apply` is to do. The last order on a file or a print holds."""
+    by_path: dict[Path, dict[int | None, Result]] = {}
+    for order in orders:
+        by_path.setdefault(order.path, {})[order.part] = order
+    jobs = []
+    for job in find_jobs(by_path, replace(options, split=False)):
+        if own := tuple(by_path.get(job.path, {}).values()):
+            # Decisions on part of a tree go where the run that proposed them would have gone.
+            below = own[0].subfolder
+            folder = options.output / below if options.output and below else job.output_folder
+            jobs.append(replace(job, orders=own, sha256=own[0].sha256, output_folder=folder))
+    return jobs

@@ -19,7 +19,7 @@ from straighten.storage import outputs
 from straighten.storage.history import History
 
 # Sees a shot's judged file as it came, on the thread that read it.
-Onlooker = Callable[[Item, Image.Image], None]
+Onlooker = Callable[[Item, Media, Image.Image], None]
 
 LONGEST_LIVE_SECONDS = 5.0
 LARGEST_LIVE_BYTES = 30_000_000
@@ -112,7 +112,7 @@ class Looker:
 
     def _look(self, item: Item, media: Media, raw: Item | None, is_shared: bool) -> bool:
         """Returns whether it follows `raw`."""
-        item.capture = capture_of(media.exif, media.xmp, media.size, media.orientation)
+        item.capture = capture_of(media)
         preview, is_judged = self._preview(item, media), self._needs_evidence(item, media)
         if preview and is_judged and (is_shared or item.capture.time is not None):
             from straighten.estimators.alignment import thumbnail_of
@@ -125,7 +125,7 @@ class Looker:
         if is_judged:
             item.evidence = evidence_in(media, preview, item.capture, self._options)
         if self._onlooker and preview:
-            self._onlooker(item, preview)
+            self._onlooker(item, media, preview)
         return False
 
     def shots_in(self, items: Sequence[Item]) -> list[Shot]:

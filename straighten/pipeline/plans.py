@@ -59,6 +59,9 @@ def left_alone(why: Why, options: Options) -> Decision:
 
 
 def _obeyed(order: Result, header: Header, options: Options) -> Plan:
+    if order.part and order.status == "skipped":
+        dropped = left_alone(Why(Reason.REJECTED, "it was rejected"), options)
+        return Plan([dropped], order.part, (order.page or 1) - 1)
     pages = 1 if order.part else header.pages
     angles = order.pages or (order.applied,) * pages
     regions = order.page_regions or (order.region if pages == 1 else None,) * pages

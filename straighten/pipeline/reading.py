@@ -7,6 +7,7 @@ from straighten.cores import Budget
 from straighten.errors import PhotoError, Skip
 from straighten.formats import open_media, stays_on_disk
 from straighten.formats.base import Media
+from straighten.pipeline.jobs import Job
 from straighten.pipeline.shots import Header, Item
 from straighten.reasons import Reason
 from straighten.storage import files
@@ -19,13 +20,11 @@ FILE_BYTES, WORK_BYTES, KEPT_BYTES = 450_000_000, 1_200_000_000, 350_000_000
 _COPIES_TO_CORRECT = 3
 
 
-def _source(item: Item) -> Source:
-    """Under `--apply`, the version that was reviewed, which may by now be in the backups."""
-    source = Source.read(item.job.path, stays_on_disk)
-    wanted = {order.sha256 for order in item.job.orders} - {None, source.sha256}
-    if not wanted:
+def source_of(job: Job) -> Source:
+    source = Source.read(job.path, stays_on_disk)
+    if job.sha256 in (None, source.sha256):
         return source
-    backup = History.of(source.path).backup_of(wanted.pop(), source.sha256)
+    backup = History.of(source.path).backup_of(job.sha256, source.sha256)
     if not backup or not files.exists(backup):
         raise PhotoError("it has changed since these decisions were made", Reason.CHANGED)
     return Source.read(backup, stays_on_disk)
@@ -52,7 +51,7 @@ class Reader:
         """To look at it. Reading again is cheap, but decoding again is not."""
         size = item.job.path.stat().st_size
         with self._files.hold(size), ExitStack() as stack:
-            source = _source(item)
+            source = source_of(item.job)
             item.source = source.on_disk()
             media = stack.enter_context(open_media(source.content))
             item.header = Header.of(media)

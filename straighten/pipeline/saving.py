@@ -98,11 +98,13 @@ class Saver:
         drafts = [Draft(item, plan, options, stage) for plan in (plans[:1] if is_live else plans)]
         first = drafts[0]
         self._sweep(item.source.path.parent if first.in_place else first.name.parent)
+        # A `--json` record says `level` of a photo whose sidecar is right as it is.
+        is_taken_back = any(order.status == "straightened" for order in item.job.orders)
         needs_work = (
             first.plan.part
             or first.plan.leading.status == "straightened"
             or (options.bake and item.header.orientation != 1)
-            or (first.in_sidecar and item.job.orders and not is_live)
+            or (first.in_sidecar and is_taken_back and not is_live)
         )
         if not needs_work:
             first.copy()
@@ -120,6 +122,8 @@ class Saver:
                     draft.plan = correcting.fitted(draft.plan, item, media, options)
                 if draft.plan.leading.status == "straightened":
                     draft.write_pixels(media)
+                elif draft.plan.part:
+                    draft.drop_print(media)
                 else:
                     draft.copy()
         return drafts
@@ -165,4 +169,6 @@ def _result(draft: Draft, placed: dict[Staged, Placed]) -> Result:
     if output and draft.in_place:
         output = path.with_name(output.name) if draft.in_sidecar else path
     kept = sum(placed[each.new].backup_bytes for each in draft.replacements)
-    return replace(result_of(path, draft.plan, size, pages), output=output, backup_bytes=kept)
+    planned = result_of(path, draft.planned, size, pages) if draft.planned else None
+    result = result_of(path, draft.plan, size, pages)
+    return replace(result, output=output, backup_bytes=kept, planned=planned)

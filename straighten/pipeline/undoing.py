@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from straighten.errors import PhotoError, Skip
@@ -112,6 +113,21 @@ def restore_jobs(jobs: Sequence[Job], *, force: bool, dry_run: bool) -> Iterator
             yield [failed(job.path, failure)]
 
 
+def from_originals(jobs: Iterable[Job]) -> list[Job]:
+    """Each photo that was corrected in place as its original, with what was applied to that."""
+
+    def from_original(job: Job) -> Job:
+        with suppress(PhotoError, OSError):
+            history = History.of(path := files.real(job.path))
+            change = history.latest.get(path.name)
+            is_kept = change and history.order and files.exists(change.backup(path.parent))
+            if change and is_kept and change.results[-1:] == [files.digest(path)]:
+                return replace(job, sha256=change.original, standing=history.order)
+        return job
+
+    return [from_original(job) for job in jobs]
+
+
 def rewind(jobs: Sequence[Job]) -> None:
     """Bring back the versions that decisions were made on, so that a photo is resampled once."""
     shots = _Shots()
@@ -119,7 +135,7 @@ def rewind(jobs: Sequence[Job]) -> None:
         # Reading the photo reports whatever stands in the way.
         with suppress(PhotoError, OSError):
             history = History.of(path := files.real(job.path))
-            reviewed = job.orders[0].sha256 if job.orders and history.changes else None
+            reviewed = job.sha256 if history.changes else None
             if (
                 reviewed
                 and history.backup_of(reviewed, present := files.digest(path))

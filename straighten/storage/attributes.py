@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,6 +29,22 @@ def restrict(target: Path, like: os.stat_result) -> None:
     if target.stat().st_gid != like.st_gid:
         mode &= 0o707 | (mode & 0o7) << 3
     # Memory cards and some shares have no permissions.
+    with suppress(OSError):
+        target.chmod(mode)
+
+
+def restrict_to_all(target: Path, models: Iterable[Path]) -> None:
+    """Open only to those who may read every one of `models`, and reach it."""
+    mode, group = 0o644, target.stat().st_gid
+    for model in models:
+        with suppress(OSError):
+            for status in (model.stat(), model.parent.stat()):
+                others = status.st_mode & 0o4
+                mode &= (
+                    0o600
+                    | others
+                    | (status.st_mode & 0o40 if status.st_gid == group else others << 3)
+                )
     with suppress(OSError):
         target.chmod(mode)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from straighten.errors import PhotoError
 from straighten.storage import files, records
@@ -36,6 +37,8 @@ class History:
     photo: Path
     changes: list[Change]  # Oldest first.
     shot: str | None = None  # Shared with the photos that it was last corrected with.
+    # If the photo's last result was made from its original in one step: how, as in a decisions file.
+    order: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, photo: Path) -> History:
@@ -45,7 +48,7 @@ class History:
             changes = [Change(**change) for change in record["changes"]]
             # A record that came with someone else's folder must not reach outside it.
             if all(Path(c.file).name == c.file and isinstance(c.copy, int | None) for c in changes):
-                return cls(photo, changes, record.get("shot"))
+                return cls(photo, changes, record.get("shot"), record.get("order"))
         raise records.damaged(path)
 
     def save(self, like: os.stat_result) -> None:
@@ -54,7 +57,9 @@ class History:
             path.unlink(missing_ok=True)
             return
         changes = [asdict(change) for change in self.changes]
-        records.save(path, like, photo=self.photo.name, changes=changes, shot=self.shot)
+        records.save(
+            path, like, photo=self.photo.name, changes=changes, shot=self.shot, order=self.order
+        )
 
     @property
     def latest(self) -> dict[str, Change]:

@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from straighten.errors import Skip
 from straighten.reasons import Reason
@@ -21,6 +22,7 @@ class Replacement:
     levelled: bool = False
     # Keep `old` even if it is a result of ours: a review may start from it again.
     is_reviewed: bool = False
+    order: dict[str, Any] | None = None
 
     def check(self) -> None:
         if not self.old.is_unchanged() if self.old else files.exists(self.target):
@@ -73,5 +75,7 @@ def keep(replacement: Replacement, shot: str | None, *, backup: bool) -> int:
         change.results.append(replacement.new.sha256)
         change.levelled += [replacement.new.sha256] * levelled
         history.shot = shot or history.shot
+        if replacement.target == replacement.photo:
+            history.order = replacement.order if present == change.original else None
         history.save(replacement.new.path.stat())
     return kept

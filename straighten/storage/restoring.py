@@ -66,7 +66,7 @@ def _forget(change: Change, history: History) -> None:
     folder = history.photo.parent
     backup, target = change.backup(folder), folder / change.file
     history.changes.remove(change)
-    history.shot = history.shot if history.changes else None
+    history.order = None
     history.save((target if files.exists(target) else folder).stat())
     if change.original and files.digest_at(backup) == change.original:
         backup.unlink()

@@ -46,7 +46,7 @@ def tags(tmp_path_factory):
     for name in NAMES:
         data = (CAMERA / name).read_bytes()
         versions = {"old": data, "turn": corrected(data, 90)}
-        if name != "xmp_depth_map.jpg":
+        if name != "xmp_depth_map.jpg" and "shortened" not in name:
             versions["tilt"] = corrected(data, tilt=5, write_angle=True)
         for version, content in versions.items():
             paths[version, name] = folder / f"{version}-{name}"

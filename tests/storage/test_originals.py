@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from straighten.storage import files
 from tests.running import contents, photo, records, run, shown, start
 
 pytestmark = [
@@ -126,13 +127,11 @@ def test_links_permissions_and_attributes_are_kept():
     Path("soft.jpg").symlink_to(real)
     Path("hard.jpg").hardlink_to(real)
 
-    assert len(turn("soft.jpg", "hard.jpg", real, real)) == 1
-    assert shown("hard.jpg").size == (427, 640)
+    assert len(turn("soft.jpg", real, real)) == 1
+    assert (shown(real).size, Path("hard.jpg").read_bytes()) == ((427, 640), original)
     records("--undo", ".")
-    assert Path("hard.jpg").read_bytes() == original
+    assert real.read_bytes() == original
     assert Path("soft.jpg").is_symlink()
-    assert real.samefile("hard.jpg")
-    Path("hard.jpg").unlink()
     turn(real)
     assert (real.stat().st_mode & 0o777, os.getxattr(real, "user.rating")) == (0o640, b"5")
 
@@ -150,15 +149,15 @@ def test_a_read_only_file_is_refused(here, monkeypatch):
 @pytest.mark.parametrize("step", range(3))
 def test_a_full_disk_or_read_only_folder_costs_nothing(monkeypatch, step, code):
     original = photo("a.jpg").read_bytes()
-    real_open, creations = os.open, itertools.count()
+    real_pour, writes = files.pour, itertools.count()
 
-    def failing_open(path, flags, *rest):
-        if flags & os.O_CREAT and next(creations) == step:
+    def failing_pour(content, target):
+        real_pour(content, target)
+        if next(writes) == step:
             raise OSError(code, os.strerror(code))
-        return real_open(path, flags, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(os, "open", failing_open)
+        patch.setattr(files, "pour", failing_pour)
         assert turn("a.jpg", exit_code=1)[0]["reason"] == os.strerror(code).lower()
     assert Path("a.jpg").read_bytes() == original
     turn("a.jpg")
@@ -175,19 +174,17 @@ run()
 """
 
 
-@pytest.mark.parametrize("linked", [False, True])
-def test_a_kill_at_each_step_leaves_the_photo_whole_and_undoable(linked):
+def test_a_kill_at_each_step_leaves_the_photo_whole_and_undoable():
     for step in itertools.count():
         path = photo(f"{step}/a.jpg")
         original = path.read_bytes()
-        names = [path, path.with_name("b.jpg")] if linked else [path]
-        if linked:
-            names[1].hardlink_to(path)
+        names = [path, path.with_name("b.jpg")]
+        names[1].hardlink_to(path)
         command = [sys.executable, "-c", KILLED_AT_A_FLUSH, "-qi", "--angle=90", path, str(step)]
         killed = subprocess.run(command).returncode == -signal.SIGKILL
         assert all(shown(name).size in ((640, 427), (427, 640)) for name in names)
         assert run("--undo", path).exit_code == 0
-        assert all(name.read_bytes() == original and name.samefile(path) for name in names)
+        assert all(name.read_bytes() == original for name in names)
         if not killed:
             break
     assert step >= 6

@@ -111,7 +111,7 @@ def _level_shot(
         turn_confidence >= options.turn_needs and decision.correction.turn == turn
     )
     # Steadying needs no exact level: it is enough that it removes more than it may get wrong.
-    pays = error <= max(policy.LEVEL_ERROR, _reach(path - middle)) or decision.correction.tilt
+    pays = error <= max(policy.TELLING_ERROR, _reach(path - middle)) or decision.correction.tilt
     if not (rocks and in_range and knows_top and pays) or options.only == "turn":
         return decision, np.full_like(path, decision.correction.tilt)
     # The frames are resampled anyway, so an unsure middle is applied as far as it is believed.

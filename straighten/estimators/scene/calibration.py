@@ -10,8 +10,8 @@ from straighten.estimators.shipped import MODELS
 @dataclass(frozen=True)
 class Calibration:
     turn_sharpness: float  # The power to which the coarse network's odds are raised.
-    curve_weights: list[float]  # One for each row of `TiltEvidence.curves`.
-    error_weights: list[float]  # One for each of `TiltEvidence.doubts`.
+    curve_weights: dict[str, float]  # For each of `tilts.CURVES`.
+    error_weights: dict[str, float]  # For each of `TiltEvidence.doubts`.
 
 
 @functools.cache

@@ -38,12 +38,12 @@ def open_session(path: Path, provider: str) -> Any:
     return onnxruntime.InferenceSession(path, options, [provider], enable_fallback=0)
 
 
-def run_session(session: Any, views: Sequence[View]) -> Floats:
+def run_session(session: Any, views: Sequence[View], output: str = "scores") -> Floats:
     inputs = {
         "patches": np.stack([view.patches for view in views]),
         "positions": np.stack([view.positions for view in views]),
     }
-    return np.asarray(session.run(None, inputs)[0], dtype=np.float64)
+    return np.asarray(session.run([output], inputs)[0], dtype=np.float64)
 
 
 class Batcher:

@@ -34,15 +34,26 @@ class View:
     positions: NDArray[np.float32]
 
 
+def grid_for(
+    aspect: float, count: int
+) -> tuple[tuple[int, int], NDArray[np.int_], NDArray[np.float32]]:
+    """The columns and rows for a frame of this shape, which patches are kept, and their places."""
+    aspect = min(max(aspect, 1 / WIDEST), WIDEST)
+    short = round(math.sqrt(count / max(aspect, 1 / aspect)))
+    long = math.ceil(count / short)
+    columns, rows = (long, short) if aspect >= 1 else (short, long)
+    # A fixed count lets photos of any shape share a batch; the few spare patches are dropped.
+    kept = np.linspace(0, rows * columns - 1, count).round().astype(int)
+    positions = np.stack([(kept % columns + 0.5) / columns, (kept // columns + 0.5) / rows], axis=1)
+    return (columns, rows), kept, positions.astype(np.float32)
+
+
 def view_of(image: Image.Image, count: int) -> View:
     """Cut the whole frame of an RGB image into `count` patches.
 
     The frame is trimmed to a whole grid and never stretched, which would change its angles.
     """
-    aspect = min(max(image.width / image.height, 1 / WIDEST), WIDEST)
-    short = round(math.sqrt(count / max(aspect, 1 / aspect)))
-    long = math.ceil(count / short)
-    columns, rows = (long, short) if aspect >= 1 else (short, long)
+    (columns, rows), kept, positions = grid_for(image.width / image.height, count)
     cell = min(image.width / columns, image.height / rows)
     left = max(0.0, (image.width - cell * columns) / 2)
     top = max(0.0, (image.height - cell * rows) / 2)
@@ -50,7 +61,4 @@ def view_of(image: Image.Image, count: int) -> View:
     small = image.resize((columns * PATCH, rows * PATCH), Image.Resampling.BICUBIC, box)
 
     grid = np.asarray(small).reshape(rows, PATCH, columns, PATCH, 3).swapaxes(1, 2)
-    # A fixed count lets photos of any shape share a batch; the few spare patches are dropped.
-    kept = np.linspace(0, rows * columns - 1, count).round().astype(int)
-    positions = np.stack([(kept % columns + 0.5) / columns, (kept // columns + 0.5) / rows], axis=1)
-    return View(grid.reshape(rows * columns, -1)[kept], positions.astype(np.float32))
+    return View(grid.reshape(rows * columns, -1)[kept], positions)
