@@ -6,7 +6,7 @@ Points are in pixels from the top left corner, so the first pixel's centre is (0
 
 import itertools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -208,6 +208,7 @@ class Warp:
     matrix: Matrix
     offset: Matrix
     keystone: Matrix = field(default_factory=lambda: np.zeros(2))
+    has_ground: bool = False  # Past the source there is more of its margin's colour, as on a scan.
 
     @classmethod
     def of(cls, source_size: Size, size: Size, homography: Matrix) -> "Warp":
@@ -268,7 +269,9 @@ class Warp:
         width, height = size or (max(1, round(side)) for side in scale * self.size)
         stretch = projective(np.diag(np.divide(self.size, (width, height))))
         homography = projective(np.diag(source_scale)) @ self.homography @ stretch
-        return Warp.of(source_size, (width, height), homography)
+        return replace(
+            Warp.of(source_size, (width, height), homography), has_ground=self.has_ground
+        )
 
 
 @dataclass(frozen=True)
@@ -340,7 +343,7 @@ class Correction:
         if np.array_equal(to_shown[:, :2], np.eye(3, 2)):
             # Nothing but a cut, which whole pixels make exact.
             homography = homography.round()
-        return Warp.of(stored_size, size, homography)
+        return replace(Warp.of(stored_size, size, homography), has_ground=bool(self.region))
 
     def _view(self, shown: Size) -> tuple[Size, Matrix]:
         """The result's size before the turn, and its map to the photo, from centre to centre."""

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from straighten.correct.resampling import shown_corrected, warped, warped_samples
 from straighten.geometry import CORNERS, Correction, Region, rotation, split_angle, wrap
+from tests.benchmarks.sharpness import closeness
 from tests.samples import difference, sample
 
 sizes = st.tuples(st.integers(8, 700), st.integers(8, 700))
@@ -50,12 +51,13 @@ def test_no_fill_is_left_in_a_crop(size, tilt, crop):
     assert np.asarray(result).min() >= 199
 
 
-def test_tiles_leave_no_seams():
-    image = sample("astronaut").resize((1300, 1100))
-    warp = Correction(0, 11.0, "none").warp(image.size, 1, upright=True)
-    affine = np.column_stack([warp.matrix, warp.offset]).ravel().tolist()
-    whole = image.transform(warp.size, Image.Transform.AFFINE, affine, Image.Resampling.BICUBIC)
-    assert np.abs(np.asarray(warped(image, warp), int) - np.asarray(whole)).max() <= 1
+@pytest.mark.parametrize(("tilt", "pitch"), [(11, 0), (-31, 0), (4, 12)])
+def test_every_pixel_lands_where_one_whole_transform_puts_it(tilt, pitch):
+    image = sample("astronaut").resize((130, 110)).resize((1300, 1100))
+    warp = Correction(90, tilt, "none", pitch=pitch).warp(image.size, 1, upright=True)
+    numbers = warp.homography.ravel().tolist()
+    whole = image.transform(warp.size, Image.Transform.PERSPECTIVE, numbers, Image.BICUBIC)
+    assert np.abs(np.asarray(warped(image, warp), int) - np.asarray(whole)).max() <= 6
 
 
 def test_a_quarter_turn_of_16_bit_samples_is_exact():
@@ -127,3 +129,9 @@ def test_a_quadrilateral_survives_json_and_fills_the_result():
     assert np.asarray(result)[3:-3, 3:-3].min() > 180
     with pytest.raises(ValueError, match="clockwise"):
         Region.of_outline(outline[::-1], (420, 280), (600, 400), 3.0)
+
+
+@pytest.mark.parametrize("tilt", [1, -4, 14, -20, 33, 45])
+def test_a_tilt_is_sharper_than_cubic_and_no_darker(tilt):
+    (ours, shift), (cubic, _) = closeness(sample("astronaut"), tilt)
+    assert ours > cubic and abs(shift) < 0.1

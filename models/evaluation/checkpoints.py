@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from models.training.tasks import TASKS
 from models.training.checkpoints import starting_network
+from models.training.tasks import TASKS
 from straighten.decide.belief import Floats
 from straighten.estimators.scene.views import view_of
 

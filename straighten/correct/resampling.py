@@ -1,6 +1,5 @@
-"""Rotate and crop with Pillow, in one bicubic resampling, a tile at a time on all cores."""
+"""Rotate and crop with Pillow, in one resampling, a plane at a time on all cores."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,74 +9,96 @@ from PIL import Image
 from straighten.cores import side_by_side
 from straighten.geometry import Correction, Warp, projective
 
-Box = tuple[int, int, int, int]
-Fill = float | tuple[int, ...] | None
+Plane = NDArray[Any]
+Fill = tuple[int, ...] | None
 
 TILE = 512
 # Bicubic interpolation reads two pixels to each side.
 _REACH = 3
+_PREMULTIPLIED = {"LA": "La", "RGBA": "RGBa"}
 
 
-def _each_tile(warp: Warp, work: Callable[[Box, Box, Callable[..., Image.Image]], None]) -> None:
-    """Call `work` with each tile's box, the source box that it shows, and the transform between."""
+def _by_tiles(plane: Plane, warp: Warp) -> Plane:
+    """For perspective, in which no two lines are scaled alike, and for pixels that only move."""
+    result = np.empty(warp.size[::-1], plane.dtype)
     resample = Image.Resampling.NEAREST if warp.is_exact else Image.Resampling.BICUBIC
 
-    def tile(corner: tuple[int, int]) -> None:
-        left, top = corner
-        right, bottom = min(left + TILE, warp.size[0]), min(top + TILE, warp.size[1])
-        corners = np.array([(left, top), (right, top), (left, bottom), (right, bottom)])
-        shown = warp.source_points(corners)
-        low = np.clip(shown.min(axis=0) - _REACH, 0, np.subtract(warp.source_size, 1)).astype(int)
-        high = np.clip(shown.max(axis=0) + _REACH, low + 1, warp.source_size).astype(int)
-        local = projective(offset=-low) @ warp.homography @ projective(offset=corner)
+    def work(corner: tuple[int, int]) -> None:
+        target = result[corner[1] :, corner[0] :][:TILE, :TILE]
+        part = warp.window(corner, target.shape[::-1])
+        low = np.clip(
+            part.outline.min(axis=0) - _REACH, 0, np.subtract(warp.source_size, 1)
+        ).astype(int)
+        high = np.clip(part.outline.max(axis=0) + _REACH, low + 1, warp.source_size).astype(int)
+        local = projective(offset=-low) @ part.homography
+        # In bytes, Pillow would round every value down.
+        piece = Image.fromarray(plane[low[1] : high[1], low[0] : high[0]].astype(np.float32))
         numbers = (local / local[2, 2]).ravel().tolist()
-        method = Image.Transform.AFFINE if warp.is_affine else Image.Transform.PERSPECTIVE
+        values = np.asarray(
+            piece.transform(part.size, Image.Transform.PERSPECTIVE, numbers, resample)
+        )
+        target[:] = values if plane.dtype.kind == "f" else values.clip(0, 255) + 0.5
 
-        def transform(piece: Image.Image, fill: Fill) -> Image.Image:
-            size = (right - left, bottom - top)
-            return piece.transform(size, method, numbers, resample, fillcolor=fill)
-
-        work((left, top, right, bottom), (*low.tolist(), *high.tolist()), transform)
-
-    width, height = warp.size
-    side_by_side(tile, [(x, y) for y in range(0, height, TILE) for x in range(0, width, TILE)])
-
-
-def warped(image: Image.Image, warp: Warp, fill: Fill = None) -> Image.Image:
-    """For modes that Pillow interpolates well: L, LA, RGB, RGBA, CMYK, YCbCr, I and F.
-
-    `fill` shows where the result reaches past the source; the default is zero in every band.
-    """
-    image.load()
-    result = Image.new(image.mode, warp.size, None)
-
-    def work(box: Box, source: Box, transform: Callable[..., Image.Image]) -> None:
-        result.paste(transform(image.crop(source), fill), box)
-
-    _each_tile(warp, work)
+    side_by_side(
+        work, [(x, y) for y in range(0, warp.size[1], TILE) for x in range(0, warp.size[0], TILE)]
+    )
     return result
 
 
+def _fill_outside(result: Plane, warp: Warp, fill: float) -> None:
+    outline = warp.outline
+    if (outline > -1).all() and (outline < np.add(warp.source_size, 1)).all():
+        return
+    (width, height), (across, down, depth) = warp.source_size, warp.homography
+    columns, rows = (np.arange(side) + 0.5 for side in warp.size)
+    low, high = np.full_like(rows, -np.inf), np.full_like(rows, np.inf)
+    for slope, lean, offset in (across, down, width * depth - across, height * depth - down):
+        edge = -(lean * rows + offset) / (slope or 1e-12)
+        low, high = (np.maximum(low, edge), high) if slope >= 0 else (low, np.minimum(high, edge))
+    for line, start, stop in zip(
+        result, columns.searchsorted(low), columns.searchsorted(high), strict=True
+    ):
+        line[:start] = line[stop:] = fill
+
+
+def warped_plane(plane: Plane, warp: Warp, fill: float = 0) -> Plane:
+    """Of any number type. `fill` shows where the result reaches past the source."""
+    if plane.dtype.kind == "b":
+        return warped_plane(plane * np.uint8(255), warp, 255 * fill) > 127
+    from straighten.correct import passes  # OpenCV is slow to import, and a turn needs none.
+
+    values = plane if plane.dtype == np.uint8 else plane.astype(np.float32)
+    result = (passes.affine if warp.is_affine and not warp.is_exact else _by_tiles)(values, warp)
+    if warp.has_ground:
+        fill = np.median(np.concatenate([plane[0], plane[-1], plane[:, 0], plane[:, -1]]))
+    _fill_outside(result, warp, fill)
+    if result.dtype != plane.dtype and plane.dtype.kind in "iu":
+        limits = np.iinfo(plane.dtype)
+        result.round(out=result).clip(
+            limits.min, np.nextafter(np.float32(limits.max + 1), 0), out=result
+        )
+    return result.astype(plane.dtype, copy=False)
+
+
+def warped(image: Image.Image, warp: Warp, fill: Fill = None) -> Image.Image:
+    """For any mode of whole bytes, and for I and F. The default `fill` is zero in every band."""
+    if image.mode in _PREMULTIPLIED and not warp.is_exact:
+        return warped(image.convert(_PREMULTIPLIED[image.mode]), warp, fill).convert(image.mode)
+    bands = [
+        Image.fromarray(warped_plane(np.asarray(image.getchannel(index)), warp, level))
+        for index, level in enumerate(fill or [0] * len(image.getbands()))
+    ]
+    return Image.merge(image.mode, bands) if len(bands) > 1 else bands[0]
+
+
 def warped_samples(samples: NDArray[Any], warp: Warp, fill: float = 0) -> NDArray[Any]:
-    """For depths that Pillow has no mode for: rows × columns (× channels) of any number type."""
-    planes = np.atleast_3d(samples)
-    result = np.empty((*warp.size[::-1], planes.shape[2]), samples.dtype)
-
-    def work(box: Box, source: Box, transform: Callable[..., Image.Image]) -> None:
-        piece = planes[source[1] : source[3], source[0] : source[2]]
-        for channel in range(planes.shape[2]):
-            plane = Image.fromarray(piece[..., channel].astype(np.float32))
-            values = np.asarray(transform(plane, fill))
-            if samples.dtype.kind == "b":
-                values = values >= 0.5
-            elif samples.dtype.kind in "iu":
-                values = values.round().clip(
-                    np.iinfo(samples.dtype).min, np.iinfo(samples.dtype).max
-                )
-            result[box[1] : box[3], box[0] : box[2], channel] = values
-
-    _each_tile(warp, work)
-    return result if samples.ndim == 3 else result[..., 0]
+    """Rows × columns (× channels) of any number type."""
+    if samples.ndim == 2:
+        return warped_plane(samples, warp, fill)
+    result = np.empty((*warp.size[::-1], samples.shape[2]), samples.dtype)
+    for channel in range(samples.shape[2]):
+        result[..., channel] = warped_plane(samples[..., channel], warp, fill)
+    return result
 
 
 def shown_corrected(image: Image.Image, correction: Correction) -> Image.Image:

@@ -88,6 +88,7 @@ class Capture:
     focal_length_35: float | None = None  # The same on a 36 × 24 mm frame.
     origin: Origin = Origin.UNKNOWN
     from_camera: bool = False  # Edited or not, it is no scan.
+    from_scanner: bool = False
     sensor: Sensor | None = None
     levelled: bool = False  # Its tags say that this tool has tilted it.
 

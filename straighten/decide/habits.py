@@ -15,7 +15,7 @@ USUAL_SHARES = {
     Origin.UNKNOWN: FINISHED_SHARES,
 }
 # How many photos the usual shares count for against the run's own. An editor's traces are believed.
-STUBBORNNESS = {Origin.CAMERA: 30.0, Origin.UNKNOWN: 6.0}
+STUBBORNNESS = {Origin.CAMERA: 30.0, Origin.UNKNOWN: 4.0}
 _ROUNDS = 30
 
 # Over 17 phones, the sensor's own offset ran from -1.7° to +1.3°.
@@ -50,7 +50,8 @@ class Habits:
         offset = float(chances.sum(axis=0) @ OFFSETS)
         variance = float(chances.sum(axis=0) @ (OFFSETS - offset) ** 2) + OFFSET_FLOOR**2
         stale = float(chances.sum(axis=1) @ (sensor.stale, max(sensor.stale, STALE_THEN)))
-        return Sensor(sensor.tilt + offset, (sensor.error**2 + variance) ** 0.5, stale)
+        # An error is the scale of a Student's t, whose variance is twice its square.
+        return Sensor(sensor.tilt + offset, (sensor.error**2 + variance / 2) ** 0.5, stale)
 
 
 def against_gravity(scene: Estimate) -> float:

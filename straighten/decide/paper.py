@@ -29,6 +29,8 @@ class Sheet:
 class Paper:
     size: Size  # Of the picture that they were measured in.
     sheets: tuple[Sheet, ...]  # In reading order; none on a blank bed or the back of a print.
+    is_writing: bool = False  # Then its one sheet is the box around the ink.
+    has_more: bool = False  # Something else lies there, whose edges could not be found.
 
 
 def _page_estimate(estimates: Sequence[Estimate]) -> Estimate:
@@ -65,6 +67,8 @@ def _whole_page(paper: Paper, options: Options) -> Decision:
     estimate = _page_estimate([sheet.estimate for sheet in sheets])
     tilts = options.min_tilt <= abs(estimate.tilt) <= options.max_tilt
     region = _page_region(paper.size, estimate.tilt, sheets, options) if tilts else None
+    if paper.is_writing:
+        return policy.decide(estimate, options, region)
     count = "overlapping" if any(sheet.overlapping for sheet in sheets) else len(sheets)
     note = Why(Reason.PAGE_OF_PRINTS, f"a page of {count} prints, which --split cuts out")
     return policy.decide(estimate, options, region).with_remark(note)
@@ -86,10 +90,17 @@ def decide(paper: Paper, options: Options) -> list[Decision]:
     if not paper.sheets:
         blank = Why(Reason.BLANK, "blank, or the back of a print")
         return [replace(policy.decide(NO_EVIDENCE, options), status="unsure", why=blank)]
+    if paper.is_writing:
+        return [replace(_whole_page(paper, options), evidence=("text",))]
     if (len(paper.sheets) > 1 or paper.sheets[0].overlapping) and not options.split:
         decisions = [_whole_page(paper, options)]
     else:
         decisions = [_one_print(sheet, options) for sheet in paper.sheets]
+    if paper.has_more:
+        missed = Why(
+            Reason.PRINT_MISSED, "the page may hold another print, whose edges do not show"
+        )
+        decisions[0] = decisions[0].with_remark(missed)
     return [
         replace(decision, evidence=("edges",), is_print=options.split) for decision in decisions
     ]

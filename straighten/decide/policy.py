@@ -69,7 +69,7 @@ def _tilt_doubt(estimate: Estimate, wary: Belief | None, options: Options) -> Wh
         and wary.within(max(LEVEL_WITHIN / 2, options.min_tilt)) >= 0.5
     ):
         return None
-    if is_small or estimate.tilt_error > TELLING_ERROR or estimate.tilt_confidence < 0.5:
+    if is_small or estimate.tilt_error > TELLING_ERROR or wary.helped_by(estimate.tilt) < 0.6:
         return Why(Reason.NO_EVIDENCE, "too little in the picture shows what is level")
     return Why(Reason.TILT_DOUBTFUL, f"may need {estimate.tilt:+.1f}°, but the evidence is weak")
 

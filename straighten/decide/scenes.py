@@ -5,7 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from straighten.decide.belief import CAMERA_SHARES, CURVES, FINISHED_SHARES, Belief, likelihood
+from straighten.decide.belief import (
+    CAMERA_SHARES,
+    CURVES,
+    FINISHED_SHARES,
+    UPRIGHT_SHARE,
+    Belief,
+    likelihood,
+)
 from straighten.decide.evidence import Capture, Estimate, Origin
 from straighten.decide.habits import Habits, against_gravity
 from straighten.decide.motion.fusion import consensus
@@ -14,6 +21,9 @@ from straighten.options import Options
 
 # Of a fresh reading, this share is far off, because the camera was moving.
 JOLTED = 0.04
+# A run in which fewer photos than this are exactly level has not been through an editor.
+FEW_LEVEL = 0.35
+SCANNED_UPRIGHT = 0.55
 # A picture is not called level on a prior's say-so: it has to look level to a wary eye.
 _WARY = CAMERA_SHARES @ CURVES
 
@@ -34,8 +44,17 @@ def joint(scenes: Sequence[Estimate]) -> Estimate:
     return replace(best, tilt=best.tilt + consensus(offsets, errors), turn_confidence=confidence)
 
 
-def origin_of(capture: Capture, options: Options) -> Origin:
+def as_scanned(scene: Estimate) -> Estimate:
+    """Paper is laid on a scanner whichever way it fits, so a turn is easier to believe."""
+    gain = UPRIGHT_SHARE / (1 - UPRIGHT_SHARE) * (1 - SCANNED_UPRIGHT) / SCANNED_UPRIGHT
+    weight = scene.turn_confidence * (gain if scene.turn else 1)
+    return replace(scene, turn_confidence=weight / (weight + 1 - scene.turn_confidence))
+
+
+def origin_of(capture: Capture, options: Options, habits: Habits) -> Origin:
     given = {"camera": Origin.CAMERA, "finished": Origin.FINISHED, "scan": Origin.FINISHED}
+    if capture.origin is Origin.UNKNOWN and habits.shares(Origin.UNKNOWN)[0] < FEW_LEVEL:
+        return given.get(options.kind, Origin.CAMERA)
     return given.get(options.kind, capture.origin)
 
 
@@ -44,8 +63,8 @@ def weighed(
 ) -> tuple[Estimate, Belief]:
     """The estimate by all the evidence, and what is believed without a prior in favour of level."""
     assert scene.clues
-    origin, clues = origin_of(capture, options), scene.clues
-    shares = habits.shares(origin)
+    origin, clues = origin_of(capture, options, habits), scene.clues
+    shares = habits.shares(capture.origin if options.kind == "auto" else origin)
     picture = likelihood(scene.tilt, scene.tilt_error)
     weights, wary, by_sensor = picture * (shares @ CURVES), picture * _WARY, 0.0
     if capture.sensor and options.kind in ("auto", "camera"):

@@ -16,9 +16,11 @@ def _of_scenes(
     evidences: Sequence[Evidence], scene: Estimate, options: Options, habits: Habits
 ) -> Decision:
     first, belief = evidences[0], None
+    if first.capture.from_scanner or options.kind == "scan":
+        scene = scenes.as_scanned(scene)
     if scene.clues and scene.tilt_error:
         scene, belief = scenes.weighed(scene, first.capture, options, habits)
-    is_unedited = scenes.origin_of(first.capture, options) is Origin.CAMERA
+    is_unedited = scenes.origin_of(first.capture, options, habits) is Origin.CAMERA
     decision = policy.decide(scene, options, wary=belief, is_unedited=is_unedited)
     # A confidence of 0 asks for every best guess.
     if (

@@ -38,8 +38,7 @@ def look(
 ) -> Evidence:
     """`preview` is in RGB, as displayed. `shrunk_to` decodes the picture at another size."""
     check_large_enough(preview.size)
-    from_camera = options.kind == "camera" or capture.from_camera
-    if paper := find_paper(preview, shrunk_to, options, from_camera=from_camera):
+    if paper := find_paper(preview, shrunk_to, capture, options):
         return Evidence(preview.size, capture, paper=paper)
     scene = estimate_scene(preview, options)
     # A sensor's offset can add to its reading.

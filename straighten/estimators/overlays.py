@@ -15,13 +15,13 @@ Boxes = NDArray[np.int32]  # Left, top, width, height and area.
 # In 8-bit levels, and as shares of the frame's side.
 EDGE_CONTRAST, FLAT = 8, 3
 BAR_SPAN, SEAM_SPAN = 0.6, 0.8
-LETTER_CONTRAST = 28
+LETTER_CONTRAST, DATE_WARMTH = 32, 90
 SMALLEST_LETTER, LARGEST_LETTER = 6, 0.12  # In pixels, and as a share of the shorter side.
 FEWEST_LETTERS = 5
 # Stamps and watermarks keep to this share of the frame at its top or bottom, unless they are long.
 MARGIN, LONG_ROW = 0.16, 10
 # Gravel and leaves go on above and below any row of them, and letters do not.
-CLUTTER = 0.3
+CLUTTER = 0.25
 
 
 def _is_ruled_at(rows: NDArray[np.int16]) -> bool:
@@ -50,7 +50,7 @@ def _has_ruled_edge(pixels: Bytes, grey: Bytes) -> bool:
     return any(_is_ruled_at(pixels[top : top + 9].astype(np.int16)) for top in tops)
 
 
-def _is_lettering(boxes: Boxes, marks: Bytes, tilt: float) -> bool:
+def _is_lettering(boxes: Boxes, marks: Bytes, tilt: float, is_date: bool) -> bool:
     """`boxes` are marks from left to right that stand on one row."""
     left, top, wide, tall, area = boxes.T
     in_margin = not MARGIN < (top[0] + tall[0] / 2) / len(marks) < 1 - MARGIN
@@ -59,7 +59,9 @@ def _is_lettering(boxes: Boxes, marks: Bytes, tilt: float) -> bool:
     start, end, size, foot = left[0], left[-1] + wide[-1], tall.max(), (top + tall).max()
     slope = math.degrees(np.polyfit(left + wide / 2, top + tall, 1)[0])
     # Windows and fence posts are solid, and all alike.
-    has_strokes = np.median(area / (wide * tall)) < 0.7 and wide.std() > 0.08 * wide.mean()
+    has_strokes = np.median(area / (wide * tall)) < 0.7 and (
+        is_date or wide.std() > 0.08 * wide.mean()
+    )
     inked = marks[:, start:end].mean(axis=1)
     around = np.r_[
         inked[max(0, foot - size * 3 // 2) : foot - size], inked[foot : foot + size // 2]
@@ -67,13 +69,13 @@ def _is_lettering(boxes: Boxes, marks: Bytes, tilt: float) -> bool:
     return bool(
         has_strokes
         and end - start > 3 * np.median(tall)
-        and wide.sum() > 0.45 * (end - start)
+        and wide.sum() > (0.35 if is_date else 0.5) * (end - start)
         and around.sum() < CLUTTER * inked[foot - size : foot].sum()
         and abs(slope) < min(0.6, max(0.15, abs(tilt) / 3))
     )
 
 
-def _has_row_of_letters(marks: Bytes, tilt: float) -> bool:
+def _has_row_of_letters(marks: Bytes, tilt: float, is_date: bool) -> bool:
     boxes = np.asarray(cv2.connectedComponentsWithStats(marks)[2], np.int32)
     wide, tall = boxes[:, 2], boxes[:, 3]
     boxes = boxes[
@@ -90,7 +92,7 @@ def _has_row_of_letters(marks: Bytes, tilt: float) -> bool:
         gaps, heights = row[1:, 0] - row[:-1, 0] - row[:-1, 2], row[:, 3]
         breaks = (gaps > 1.6 * heights[1:]) | (abs(np.diff(np.log(heights))) > 0.55)
         if len(row) - breaks.sum() >= FEWEST_LETTERS and any(
-            len(run) >= FEWEST_LETTERS and _is_lettering(run, marks, tilt)
+            len(run) >= FEWEST_LETTERS and _is_lettering(run, marks, tilt, is_date)
             for run in np.split(row, np.flatnonzero(breaks) + 1)
         ):
             return True
@@ -101,11 +103,18 @@ def _has_lettering(pixels: Bytes, tilt: float) -> bool:
     red, green, blue = cv2.split(pixels)
     kernel = np.ones((min(pixels.shape[:2]) // 50 | 1,) * 2, np.uint8)
     # White, black, and a camera's orange date, which may be no brighter than what lies under it.
-    for plane in (cv2.max(red, green), ~cv2.max(green, blue), cv2.subtract(red, blue)):
+    warmth = cv2.subtract(red, blue)
+    for plane in (cv2.max(red, green), ~cv2.max(green, blue), warmth):
         strokes = cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, kernel)
         # Half of the nearest peak follows a letter's outline, however faint or bold it is.
         marks = (strokes > LETTER_CONTRAST) & (strokes > cv2.dilate(strokes, kernel) // 2)
-        if _has_row_of_letters(marks.view(np.uint8), tilt):
+        if plane is warmth:
+            is_lit = marks & (warmth > DATE_WARMTH)
+            # Its digits may be made of separate segments.
+            marks = cv2.morphologyEx(
+                is_lit.view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 1), np.uint8)
+            )
+        if _has_row_of_letters(marks.view(np.uint8), tilt, plane is warmth):
             return True
     return False
 

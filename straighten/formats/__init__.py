@@ -62,7 +62,7 @@ FORMATS = (
         "heif.photo:Heif",
         "heic heif hif avif",
     ),
-    Format("JPEG XL", rb"\xff\x0a|\0\0\0\x0cJXL "),
+    Format("JPEG XL", rb"\xff\x0a|\0\0\0\x0cJXL ", "jxl.photo:Jxl", "jxl"),
     Format("PDF", rb".{0,56}?%PDF-\d", "pdf:open_pdf", stays_on_disk=True),
     Format("video", is_video, "video.clip:Clip", stays_on_disk=True),
     Format("GIF", rb"GIF8[79]a"),

@@ -15,9 +15,9 @@ from straighten.decide.evidence import Evidence
 from straighten.decide.habits import Habits
 from straighten.formats.base import Media
 from straighten.geometry import Size
-from straighten.pipeline.drafts import tilt_obstacle
 from straighten.options import Options
 from straighten.pipeline import sets, undoing
+from straighten.pipeline.drafts import tilt_obstacle
 from straighten.pipeline.jobs import Job
 from straighten.pipeline.looking import Looker
 from straighten.pipeline.plans import plans_for, result_of

@@ -161,8 +161,8 @@ def test_the_papers_outputs_have_no_loss_and_give_the_angle(name, truth, outputs
     from models.training.tasks import TASKS
 
     task, head = TASKS[name], torch.tensor([[*outputs, 99.0]])
-    assert task.loss((head, head), torch.tensor([float(truth)])) == pytest.approx(0, abs=1e-6)
-    assert task.loss((head, head), torch.tensor([-float(truth)])) > 0.1
+    assert task.loss((head, head), torch.tensor([float(truth)]), None) == pytest.approx(0, abs=1e-6)
+    assert task.loss((head, head), torch.tensor([-float(truth)]), None) > 0.1
     assert task.decode(head) == pytest.approx([decoded], abs=1e-4)
 
 

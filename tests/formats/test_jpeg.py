@@ -241,7 +241,7 @@ def test_200_megapixels_are_read_and_600_are_refused():
     assert pillows_limit == Image.MAX_IMAGE_PIXELS
     with pytest.raises(PhotoError, match="limit"):
         open_photo(resized_header(30000, 20000))
-    with pytest.raises(PhotoError, match="more pixels than its bytes"):
+    with pytest.raises(PhotoError, match="more than its bytes"):
         open_photo(resized_header(22000, 22000))
     with pytest.raises(PhotoError, match="more pixels than its bytes"):
         open_photo(resized_header(6000, 4000)).preview(100)

@@ -356,9 +356,7 @@ def test_pixels_turn_when_asked_or_when_there_is_no_flag(name, flag, options):
 @pytest.mark.parametrize(
     ("settings", "loss"),
     [
-        ({"pix_fmt": "yuv420p10le"}, "10-bit"),
-        ({"color_trc": 18}, "HDR"),
-        ({"color_trc": 16}, "HDR"),
+        ({"codec": "libx265", "pix_fmt": "yuv420p12le"}, "12-bit"),
         ({"flags": av.codec.context.Flags.interlaced_dct | 1 << 22}, "interlacing"),
     ],
 )
@@ -462,3 +460,60 @@ def test_without_the_extra_a_movie_opens_and_turns_and_no_more(monkeypatch):
         assert raised.value.code == Reason.NEEDS_EXTRA
     monkeypatch.setitem(sys.modules, "av", av)
     assert difference(played("turned.mov")[0], shown.rotate(90, expand=True)) == 0
+
+
+@pytest.mark.parametrize(("transfer", "codec"), [(18, "libx265"), (16, "libx265"), (18, "libx264")])
+def test_an_hdr_clip_is_tilted_and_stays_hdr(transfer, codec):
+    colours = {"color_trc": transfer, "color_primaries": 9, "colorspace": 9}
+    path = film("a.mov", views([6] * 3), codec, sound="aac", pix_fmt="yuv420p10le", **colours)
+    _, result = straighten(path, angle=6)
+    with av.open(result) as source:
+        frame = next(source.decode(video=0))
+        assert (frame.format.name, {name: getattr(frame, name) for name in colours}) == (
+            "yuv420p10le",
+            colours,
+        )
+        assert "+48.8577" in source.metadata["location"]
+    assert packets(result, "audio") == packets(path, "audio")
+    assert np.abs(tilts_of(played(result))).max() < 0.5
+
+
+def test_a_mastering_display_is_kept():
+    display = "G(8500,39850)B(6550,2300)R(35400,14600)WP(15635,16450)L(10000000,50)"
+    options = {"x265-params": f"log-level=none:master-display={display}:max-cll=900,300"}
+    path = film(
+        "a.mp4", views([0] * 3), "libx265", pix_fmt="yuv420p10le", color_trc=16, options=options
+    )
+
+    def riders(clip):
+        with av.open(clip) as source:
+            found = next(source.decode(video=0)).side_data
+            return [
+                bytes(found[name]) for name in ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL")
+            ]
+
+    assert riders(straighten(path, angle=4)[1]) == riders(path)
+
+
+@pytest.mark.parametrize("share", [0.4, 0.7, 0.93])
+@pytest.mark.parametrize("zeros", [False, True])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mov", "a.mkv", "a.webm", "a.avi", "a.flv", "a.ts"])
+def test_a_clip_that_lost_frames_is_never_rewritten(name, zeros, share):
+    codec = {"a.webm": "libvpx-vp9", "a.avi": "mpeg4"}.get(name, "libx264")
+    muxing = {"movflags": "faststart"} if name in ("a.mp4", "a.mov") else None
+    whole = film(name, views(rocking(30)), codec, muxing=muxing).read_bytes()
+    kept = int(share * len(whole)) | 1
+    Path(name).write_bytes(whole[:kept].ljust(len(whole) * zeros, b"\0"))
+    assert records(name, "--angle", 3, exit_code=1)[0]["code"] == "damaged"
+
+
+def test_an_avi_keeps_its_recording_date():
+    data = film("a.avi", views([0] * 3), "mpeg4").read_bytes()
+    date = b"IDIT\x1a\0\0\0Sat Jan 01 12:00:00 2005\n\0"
+    start = data.rindex(b"JUNK", 0, 20 + int.from_bytes(data[16:20], "little"))
+    left = int.from_bytes(data[start + 4 : start + 8], "little") - len(date)
+    Path("a.avi").write_bytes(
+        data[:start] + date + b"JUNK" + left.to_bytes(4, "little") + data[start + 8 + len(date) :]
+    )
+    _, result = straighten(Path("a.avi"), angle=3)
+    assert date in Path(result).read_bytes() and len(played(result)) == 3

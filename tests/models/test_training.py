@@ -1,55 +1,162 @@
-"""These need the `train` extra."""
+"""The whole way from a manifest to compared exports, at toy size. These need the `train` extra."""
 
 import subprocess
-import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from PIL import Image
 
-from models import panoramas
-from straighten.decide.belief import softmax
+from models import cases, panoramas
+from models.data import fetch, manifest
+from models.photos import split_of, split_of_scene
 from straighten.estimators.scene.runtime import CPU, open_session, run_session
 from straighten.estimators.scene.views import FINE, view_of
 from straighten.estimators.shipped import MODELS
-from tests.running import crooked, photo
+from tests.running import crooked
 
 torch = pytest.importorskip("torch")
 onnx = pytest.importorskip("onnx")
+CONFIGS = Path(__file__).parents[2] / "models/configs"
 
 
-def test_training_resumes_from_the_shipped_weights_and_exports_them(tmp_path):
-    from models.training import export, train
-
-    photo(tmp_path / "photos/rocket.jpg")
-    checkpoint = tmp_path / "fine.pt"
-    arguments = ["fine", tmp_path / "photos", "--start", MODELS / "fine.onnx", "--out", checkpoint]
-    budget = ["--minutes", 5, "--views", 4, "--batch", 2, "--rate", 1e-6]
-    outcome = CliRunner().invoke(train.main, [str(each) for each in arguments + budget])
-    assert outcome.exit_code == 0, outcome.exception
-    assert torch.load(checkpoint)["seen"] == 4
-
-    export.export(torch.load(checkpoint)["network"], FINE, tmp_path)
-    view = view_of(crooked("rocket", 9), FINE.patches)
-    for name in ("fine.onnx", "fine.float.onnx"):
-        scores = run_session(open_session(tmp_path / name, CPU), [view])
-        assert softmax(scores) @ FINE.angles == pytest.approx([9], abs=1.5)
+def invoked(command, *arguments, exit_code=0):
+    outcome = CliRunner().invoke(command, [str(each) for each in arguments], catch_exceptions=False)
+    assert outcome.exit_code == exit_code, outcome.output
+    return outcome.output
 
 
-def test_two_processes_train_one_trunk_from_both_shipped_networks(tmp_path):
-    photo(tmp_path / "photos/rocket.jpg")
-    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
-    command = [*torchrun, "--nproc-per-node", "2", "-m", "--", "models.training.train", "both"]
-    starts = ["--start", MODELS / "coarse.onnx", "--start", MODELS / "fine.onnx"]
-    budget = ["--minutes", "5", "--views", "8", "--batch", "2", "--out", tmp_path / "both.pt"]
-    subprocess.run(
-        [sys.executable, *command, tmp_path / "photos", *starts, *budget],
-        cwd=Path(__file__).parents[2],
-        check=True,
+def stripes(seed, size=(160, 160)):
+    """Level bands of colour, brighter above."""
+    rng = np.random.default_rng(seed)
+    rows = (
+        np.linspace(250, 10, size[1])[:, None]
+        + rng.normal(0, 8, 3)
+        + 40 * np.sin(np.arange(size[1]) / rng.uniform(3, 6))[:, None]
     )
-    saved = torch.load(tmp_path / "both.pt")
-    assert (saved["seen"], saved["optimiser"]["state"][0]["step"]) == (8, 2)
+    return Image.fromarray(rows.clip(0, 255).astype(np.uint8)[:, None].repeat(size[0], 1))
+
+
+@pytest.fixture
+def root(here):
+    from models.training import validation
+
+    for folder, count, size in (
+        ("extra/nature", 60, (160, 160)),
+        ("panoramas/poly-haven", 3, (256, 128)),
+    ):
+        (here / "data" / folder).mkdir(parents=True)
+        for seed in range(count):
+            stripes(seed, size).save(here / "data" / folder / f"place{'abc'[seed % 3]}{seed}.jpg")
+    unseen = [path for path in here.glob("data/extra/nature/*") if split_of(path) != "train"]
+    validation.save(
+        here / "data" / validation.VALIDATION, {"nature": cases.turned(unseen, cases.within(20), 6)}
+    )
+    return here / "data"
+
+
+def test_a_tiny_network_s_error_falls_on_photos_that_it_has_not_seen(root):
+    from models.training import train
+
+    changes = [
+        "--set=backbone='toy'",
+        "--set=views=2400",
+        "--set=batch=12",
+        "--set=rate=1e-3",
+        "--set=start=''",
+    ]
+    changes += ["--set=frozen_blocks=0", "--set=sparse=1", "--set=shares={nature=1}"]
+    first, last = invoked(
+        train.main, root, CONFIGS / "cpu-fine.toml", *changes, "--against", root
+    ).splitlines()[:2]
+    assert float(last.split()[-1]) < 0.6 * float(first.split()[-1])
+
+
+def test_the_gpu_run_goes_from_parts_to_compared_exports_in_pieces(root, here):
+    from models.data import pack
+    from models.training import train
+
+    parts = pack.pack(root, here / "there", (root / "validation.npz").stat().st_size + 2000)
+    assert len(parts) > 1
+    assert sum(len(zipfile.ZipFile(part).namelist()) for part in parts) > 50
+    recipes = [CONFIGS / f"gpu-{name}.toml" for name in ("teacher", "fine", "coarse")]
+    command = [
+        "there",
+        *recipes,
+        "--set=backbone='toy'",
+        "--set=views=8",
+        "--set=batch=4",
+        "--set=frozen_blocks=0",
+    ]
+    assert "Paused" in invoked(train.main, *command, "--for-minutes", 0)
+    table = invoked(train.main, *command, "--against", "runs")
+    assert "coarse: keep the old one" in table and "| all |" in table
+    assert torch.load("runs/gpu-fine.pt")["seen"] == 8
+
+
+def test_the_shipped_weights_survive_a_round_trip(tmp_path):
+    from models.training.checkpoints import starting_network
+    from models.training.export import export
+
+    export(starting_network(MODELS / "fine.onnx"), FINE, tmp_path, MODELS / "fine.onnx")
+    view = view_of(crooked("rocket", 9), FINE.patches)
+    old, new, floats = (
+        run_session(open_session(path, CPU), [view])
+        for path in (MODELS / "fine.onnx", tmp_path / "fine.onnx", tmp_path / "fine.float.onnx")
+    )
+    assert np.array_equal(old, new)
+    assert FINE.angles[floats.argmax()] == pytest.approx(9, abs=1.5)
+
+
+def test_rounding_keeps_what_a_short_run_has_learned():
+    from models.training.export import quantised
+
+    codes, steps = quantised(np.random.default_rng(0).normal(size=(400, 50)), None)
+    moved, _ = quantised((codes + 0.1) * steps, steps)
+    assert (moved - codes.astype(int)).mean() == pytest.approx(0.1, abs=0.01)
+
+
+def test_photos_are_fetched_and_checked_by_the_manifest(here):
+    Path("host/owner/photos").mkdir(parents=True)
+    stripes(0).save("host/owner/photos/a.jpg"), stripes(1, (256, 128)).save("host/quarry.jpg")
+    for words in ("init -q", "add .", "-c user.name=a -c user.email=a@example.com commit -qm Add"):
+        subprocess.run(["git", "-C", "host/owner/photos", *words.split()], check=True)
+    blob = manifest.blob_of(Path("host/owner/photos/a.jpg").read_bytes())
+    rows = [
+        "set\trepository\tname\tblob",
+        f"extra/x\towner/photos\tb.jpg\t{blob}",
+        "panoramas/poly-haven\t\tquarry.jpg\t0",
+    ]
+    Path("list.tsv").write_text("\n".join(rows))
+    command = [
+        "root",
+        "--manifest=list.tsv",
+        "--host=host/{}",
+        f"--panorama-url={here.as_uri()}/host/{{}}.jpg",
+    ]
+    assert "2 of 2" in invoked(fetch.main, *command)
+    Path("root/extra/x/b.jpg").write_bytes(b"rot")
+    assert "2 of 2" in invoked(fetch.main, *command)
+    Path("list.tsv").write_text("\n".join([*rows, f"extra/x\towner/photos\tc.jpg\t{'1' * 40}"]))
+    assert "extra/x: 1 missing" in invoked(fetch.main, *command, exit_code=1)
+
+
+def test_every_set_has_its_terms_and_one_place_has_one_split():
+    assert all(manifest.terms_of(each.set) for each in manifest.entries())
+    for names in (
+        ("quarry_01", "quarry_02"),
+        ("modern_buildings", "modern_buildings_night", "modern_buildings_2"),
+    ):
+        assert len({split_of_scene(Path(name)) for name in names}) == 1
+
+
+def test_without_a_gpu_the_cuda_check_says_why(tmp_path, monkeypatch):
+    from models.evaluation import cuda
+
+    monkeypatch.setattr("straighten.estimators.scene.runtime._has_driver", lambda: False)
+    assert "use --device cpu" in invoked(cuda.main, tmp_path, exit_code=1)
 
 
 @pytest.mark.parametrize("name", ["coarse", "fine"])

@@ -26,7 +26,6 @@ Order = dict[str, Any]
 _DOUBTS = {
     Reason.TOP_UNKNOWN,
     Reason.BETWEEN_TURNS,
-    Reason.NO_EVIDENCE,
     Reason.TILT_DOUBTFUL,
     Reason.LARGE_TILT,
     Reason.CUTS_SUBJECT,
@@ -68,6 +67,9 @@ class Entry:
             turn = 0 if options.only == "tilt" else first.turn or 0
             is_flat = (
                 options.only == "turn" or self.no_tilt or abs(first.tilt or 0) < options.min_tilt
+            )
+            is_flat = is_flat or (
+                first.code is Reason.TOP_UNKNOWN and (first.tilt_confidence or 0) < 0.5
             )
             proposal = {"applied": turn if is_flat else round(turn + (first.tilt or 0), 2)}
         nothing: Order = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from straighten.estimators.prints import edges, ground
+from straighten.estimators.prints import edges, ground, stereo
 from straighten.estimators.prints.boxes import Box, Floats, Mask, Pixels, size_of
 from straighten.estimators.prints.shapes import LONGEST_SHAPE, Shape, parted
 
@@ -133,6 +133,10 @@ def _holds(
     thumbnail: Pixels, factor: int, outer: Piece, inner: list[Piece], expected: bool
 ) -> bool:
     """Whether `outer` is only a page, or the space that the `inner` prints happen to span."""
+    if len(inner) == 2 and stereo.are_a_pair(
+        thumbnail, *(each.box.scaled(1 / factor) for each in inner)
+    ):
+        return False
     covers = outer.mask(thumbnail, factor)
     around = covers & uncovered(thumbnail, factor, inner)
     bare = float(around.sum() / covers.sum())

@@ -10,7 +10,7 @@ from straighten.estimators.prints.shapes import Shape
 from straighten.geometry import Size
 
 # Software lays a picture exactly level, and a hand does not.
-_LEVEL = 0.12
+LEVEL = 0.12
 
 
 def shows_a_corner(thumbnail: Pixels, colours: list[Floats]) -> bool:
@@ -64,7 +64,7 @@ def _is_bordered_picture(pixels: Pixels, box: Box) -> bool:
     size = size_of(pixels)
     margins = _margins(box, size) / min(size)
     uneven = np.abs(margins[:2] - margins[2:])
-    if abs(box.tilt) < _LEVEL:
+    if abs(box.tilt) < LEVEL:
         return bool(margins.max() < 0.16 or uneven.min() < 0.01)
     # An instant print is wider at the bottom.
     three = np.sort(margins)[:3]
@@ -120,7 +120,7 @@ def is_one_print(pixels: Pixels, piece: Piece, expected: bool) -> bool:
         or (in_corner and not piece.is_firm)
     ):
         return False
-    if abs(box.tilt) < _LEVEL and not in_corner and not _has_grain(pixels, [piece]):
+    if abs(box.tilt) < LEVEL and not in_corner and not _has_grain(pixels, [piece]):
         return False
     return _lies_on_a_bed(pixels, piece)
 
@@ -128,8 +128,7 @@ def is_one_print(pixels: Pixels, piece: Piece, expected: bool) -> bool:
 def is_page(pixels: Pixels, pieces: list[Piece], expected: bool) -> bool:
     """The prints lie on one colour, and little else is to be seen."""
     thumbnail, factor = ground.shrunk(pixels, 200)
-    bare = uncovered(thumbnail, factor, pieces)
-    near = bare & (cv2.dilate((~bare).astype(np.uint8), np.ones((7, 7), np.uint8)) > 0)
+    bare, near = _around(thumbnail, factor, pieces)
     if not near.any():
         return expected and all(piece.is_firm for piece in pieces)
     smooth = cv2.medianBlur(thumbnail, 3)
@@ -139,7 +138,7 @@ def is_page(pixels: Pixels, pieces: list[Piece], expected: bool) -> bool:
         return False
     if expected:
         return True
-    level = np.median([abs(piece.box.tilt) for piece in pieces]) < _LEVEL
+    level = np.median([abs(piece.box.tilt) for piece in pieces]) < LEVEL
     if level and (bare.mean() < 0.25 or not _has_grain(pixels, pieces)):
         return False
     # Past the page there is only the bed.
@@ -154,3 +153,31 @@ def is_page(pixels: Pixels, pieces: list[Piece], expected: bool) -> bool:
     sound = sum(piece.is_firm and piece.skew < 1.3 for piece in pieces) + groups
     clean = rest[bare].mean() < 0.25 and rest[near].mean() < 0.2
     return bool(sound > len(pieces) / 2 and bare.mean() < 0.88 and clean)
+
+
+def _around(thumbnail: Pixels, factor: int, pieces: list[Piece]) -> tuple[Mask, Mask]:
+    """What the pieces leave bare, and the part of that which is next to them."""
+    bare = uncovered(thumbnail, factor, pieces)
+    return bare, bare & (cv2.dilate((~bare).astype(np.uint8), np.ones((7, 7), np.uint8)) > 0)
+
+
+def stands_out(pixels: Pixels, piece: Piece) -> bool:
+    """One colour lies nearly all round it, whatever else is on the page."""
+    thumbnail, factor = ground.shrunk(pixels, 200)
+    near = thumbnail[_around(thumbnail, factor, [piece])[1]]
+    return bool(len(near) and np.mean(abs(near - np.median(near, axis=0)).max(axis=1) < 22) > 0.75)
+
+
+def has_more(pixels: Pixels, pieces: list[Piece]) -> bool:
+    """Whether a patch as large as a print differs from the ground, and is no table beyond it."""
+    thumbnail, factor = ground.shrunk(pixels, 200)
+    bare, near = _around(thumbnail, factor, pieces)
+    if not near.any():
+        return False
+    unlike = bare & (
+        ground.distance(cv2.blur(thumbnail, (3, 3)), np.median(thumbnail[near], axis=0)) > 35
+    )
+    if (unlike & (ground.roughness(thumbnail) > 40)).mean() > 2 * SMALLEST_SHARE:
+        return True
+    patches = ground.outlines(unlike, SMALLEST_SHARE, 7)
+    return any((depth_in_frame(each, size_of(thumbnail)) < 2).mean() < 0.1 for each in patches)

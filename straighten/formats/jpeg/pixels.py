@@ -20,6 +20,7 @@ _SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1), 0xC2
 _DCT_PROCESSES = (*_SEQUENTIAL, _PROGRESSIVE, 0xC9, 0xCA)
 _SMALL_SIDE = 1000
 _SUBSAMPLING = {b"\x21\x11\x11": "4:2:2", b"\x22\x11\x11": "4:2:0"}
+_COARSER = {"4:4:4": (1, 1), "4:2:2": (2, 1), "4:2:0": (2, 2)}
 _SMALL_FILE = 50_000
 # The decoder reads this far past the last bit that it needs.
 _READ_AHEAD = bytes(16)
@@ -44,8 +45,13 @@ def resampled(stream: Stream, warp: Warp, quality: int | None) -> tuple[Stream, 
     options = _options(stream, source.quantization, warp)
     if quality:
         options |= {"qtables": None, "quality": quality}
-    pixels = warped_image(source, warp)
-    source.close()
+    if space == "YCbCr" and not warp.is_exact:
+        from straighten.formats.jpeg.planes import warped_ycbcr
+
+        pixels = warped_ycbcr(source, warp, _COARSER[options["subsampling"]])
+    else:
+        pixels = warped_image(source, warp)
+        source.close()
     if max(pixels.size) > 65500:
         raise PhotoError("the result would be wider than the 65500 pixels that a JPEG can hold")
     file = io.BytesIO()

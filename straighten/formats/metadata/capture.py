@@ -135,6 +135,7 @@ def capture_of(media: Media) -> Capture:
         focal_length_35=_focal_35(tags),
         origin=Origin.FINISHED if is_edited else origin,
         from_camera=from_camera,
+        from_scanner=media.cuts_pages,
         sensor=None if levelled else _sensor(tags, media.orientation, stale),
         levelled=levelled,
     )

@@ -13,7 +13,7 @@ from PIL import Image
 from straighten.decide.motion.evidence import Footage
 from straighten.errors import CannotTilt, PhotoError, Skip, needs_extra
 from straighten.formats.base import Media, check_size
-from straighten.formats.video import mp4
+from straighten.formats.video import avi, mp4
 from straighten.formats.video.containers import (
     DAMAGED,
     HEAD_BYTES,
@@ -97,6 +97,12 @@ class Clip(Media):
         return correction.orientation(self.orientation) != 1 and not by_flag
 
     def remark(self, corrections: Sequence[Correction]) -> Why | None:
+        encodes = corrections[0].resamples or self._turns_pixels(corrections[0])
+        if encodes and not self._obstacle and (names := self._reel.dynamic_hdr):
+            sentence = (
+                f"it stays HDR, but without its {' and '.join(names)} data, which no longer fits"
+            )
+            return Why(Reason.METADATA_DROPPED, sentence)
         if not (self._turns_pixels(corrections[0]) and (obstacle := self._obstacle)):
             return None
         if not self._container.has_rotation_flag:
@@ -128,3 +134,5 @@ class Clip(Media):
         else:
             orientation = warper.orientation if warper else correction.orientation(self.orientation)
             encoding.rewrite(reel, target, orientation, warper)
+            if self._container.muxer == "avi":
+                avi.copy_date(self._path, target)

@@ -23,11 +23,16 @@ from straighten.geometry import Size, displayed_size, mirror_and_turn
 
 # What rides on the frames, and would not survive a new encoding.
 _RIDERS = {
-    "MASTERING_DISPLAY_METADATA": "HDR",
-    "DOVI_RPU_BUFFER": "Dolby Vision",
     "ICC_PROFILE": "ICC profile",
     "A53_CC": "closed captions",
 }
+# Measured on each frame as a whole, so a crop would falsify them. The picture is HDR without them.
+_DYNAMIC_HDR = {
+    "DOVI_RPU_BUFFER": "Dolby Vision",
+    "DYNAMIC_HDR_PLUS": "HDR10+",
+    "DYNAMIC_HDR_VIVID": "HDR Vivid",
+}
+_DEEP_CODECS = ("hevc", "vp9", "av1", "h264", "ffv1")
 
 
 @contextmanager
@@ -146,14 +151,18 @@ def _lost_by_encoding(stream: av.VideoStream, frame: av.VideoFrame) -> str | Non
     components = frame.format.components
     bits = max(component.bits for component in components)
     tags = {name.lower(): value for name, value in stream.metadata.items()}
+    codec, riders = stream.cctx.codec.canonical_name, _riders(frame)
     has = {
-        "HDR": frame.color_trc in (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67),
-        f"{bits}-bit depth": bits > 8,
+        # Without a known transfer, its colours mean nothing to a player that lacks that data.
+        "Dolby Vision": "DOVI_RPU_BUFFER" in riders and frame.color_trc == ColorTrc.UNSPECIFIED,
+        "HDR mastering data": "MASTERING_DISPLAY_METADATA" in riders and codec != "hevc",
+        f"{bits}-bit depth": bits > 8
+        and not (bits == 10 and codec in _DEEP_CODECS and frame.format.name.startswith("yuv")),
         "transparency": any(each.is_alpha for each in components) or tags.get("alpha_mode") == "1",
         "interlacing": frame.interlaced_frame,
     }
     lost = [name for name, present in has.items() if present]
-    lost += [name for rider, name in _RIDERS.items() if rider in _riders(frame)]
+    lost += [name for rider, name in _RIDERS.items() if rider in riders]
     return lost[0] if lost else None
 
 
@@ -172,6 +181,9 @@ class Reel:
             _check_flat(streams, first)
             self.picture = Picture.of(streams[0], first)
             self.lost_by_encoding = _lost_by_encoding(streams[0], first)
+            self.dynamic_hdr = [
+                name for rider, name in _DYNAMIC_HDR.items() if rider in _riders(first)
+            ]
             self.seconds = (source.duration or 0) / av.time_base
         self.orientation = self.picture.orientation
         self.first = next(shown_frames(self.picture, [first]))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import numpy as np
 from av.container import InputContainer, OutputContainer
 from av.stream import Disposition, Stream
 from av.video.reformatter import VideoReformatter
@@ -50,12 +51,27 @@ def _pixel_format(stream: av.VideoStream, encoder: str) -> str:
     accepted = {each.name for each in av.Codec(encoder, "w").video_formats or ()}
     own = stream.cctx.format
     assert own
-    if own.name in _PLANAR and own.name in accepted:
+    if own.name.removesuffix("10le") in _PLANAR and own.name in accepted:
         return own.name
     chroma = own.chroma_width(4) * own.chroma_height(4)
     nearest = "gbrp" if own.is_rgb else "yuv420p" if chroma <= 4 else "yuv422p"
     fitting = (nearest, "yuv444p") if own.is_rgb or chroma <= 8 else ("yuv444p",)
-    return next((name for name in fitting if name in accepted), "yuv420p")
+    depth = "10le" if own.components[0].bits > 8 else ""
+    return next((name + depth for name in fitting if name + depth in accepted), f"yuv420p{depth}")
+
+
+def _static_hdr(frame: av.VideoFrame) -> str:
+    """The mastering display and the light levels, as parameters of x265."""
+    text = ""
+    if mastering := frame.side_data.get("MASTERING_DISPLAY_METADATA"):
+        above, below = np.frombuffer(bytes(mastering), np.int32, 20).reshape(10, 2).T
+        values = np.rint(above / np.maximum(below, 1) * ([50_000] * 8 + [10_000] * 2)).astype(int)
+        text += ":master-display=G({2},{3})B({4},{5})R({0},{1})WP({6},{7})L({9},{8})".format(
+            *values
+        )
+    if levels := frame.side_data.get("CONTENT_LIGHT_LEVEL"):
+        text += ":max-cll={},{}".format(*np.frombuffer(bytes(levels), np.uint32, 2))
+    return text
 
 
 class _Encoder:
@@ -101,6 +117,8 @@ class _Encoder:
             if not self.stream.cctx.is_open:
                 for tag in COLOUR_TAGS:
                     setattr(self.stream.cctx, tag, getattr(warped, tag))
+                if "x265-params" in self.stream.cctx.options:
+                    self.stream.cctx.options["x265-params"] += _static_hdr(frame)
             yield from self._encoded(warped)
 
     def last_packets(self) -> Iterator[av.Packet[Any]]:
