@@ -18,6 +18,7 @@ from straighten.estimators.shipped import MODELS
 from straighten.options import Options
 
 CACHE = Path("runs/cache")
+ALL_EVIDENCE = ("*.onnx", "calibration.json", "subjects.*", "estimators/scene/*.py")
 _PACKAGE = Path(networks.__file__).parents[2]
 
 
@@ -34,7 +35,7 @@ def _fingerprint(patterns: tuple[str, ...]) -> str:
 def cached[Value](
     name: str, listed: Sequence[Case], look: Callable[[Image.Image], Value], *depends_on: str
 ) -> list[Value]:
-    """Keyed by the cases, and by the files of the models and the package that match `depends_on`."""
+    """Keyed by the cases, and by the models' and the package's files that match `depends_on`."""
     key = repr((_fingerprint(depends_on), [(case.name, case.truth) for case in listed]))
     file = CACHE / f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.pickle"
     if not file.exists():

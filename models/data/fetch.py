@@ -4,6 +4,7 @@ import io
 import subprocess
 import sys
 import urllib.request
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
@@ -90,8 +91,8 @@ def main(
             except OSError as failure:
                 click.echo(f"{entry.name}: {failure}", err=True)
     missing = [each for each in wanted if not _is_there(each, root)]
-    for name, some in groupby(sorted(each.set for each in missing)):
-        click.echo(f"{name}: {len(list(some))} missing")
+    for name, count in Counter(each.set for each in missing).items():
+        click.echo(f"{name}: {count} missing")
     click.echo(f"{len(listed) - len(missing)} of {len(listed)} are there and checked")
     sys.exit(bool(missing))
 

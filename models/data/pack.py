@@ -65,7 +65,7 @@ def unpack(root: Path) -> None:
 @click.argument("out", type=Path)
 @click.option("--megabytes", default=48.0, show_default=True, help="The most that one part takes.")
 def main(root: Path, out: Path, megabytes: float) -> None:
-    """Shrink ROOT's training photos into OUT. Training opens parts that it finds in its own ROOT."""
+    """Shrink ROOT's training photos into OUT. Training opens the parts in its own ROOT."""
     click.echo(f"{len(pack(root, out, round(megabytes * 1e6)))} parts in {out}")
 
 

@@ -39,9 +39,8 @@ def decisions(previews: Sequence[Image.Image], device: Device) -> list[Decision]
     start = time.perf_counter()
     with ThreadPoolExecutor(usable_cores()) as pool:
         found = list(pool.map(decided, previews))
-    click.echo(
-        f"{runtime_for(device).device}: {len(found) / (time.perf_counter() - start):.1f} photos a second"
-    )
+    rate = len(found) / (time.perf_counter() - start)
+    click.echo(f"{runtime_for(device).device}: {rate:.1f} photos a second")
     return found
 
 
@@ -62,7 +61,8 @@ def main(folder: Path, count: int) -> None:
     differing = sum(one.status != other.status for one, other in pairs)
     gaps = np.abs([wrap(one.correction.angle - other.correction.angle) for one, other in pairs])
     click.echo(
-        f"Of {len(pairs)} photos, {differing} differ in status and {(gaps > TOLERANCE).sum()} by over {TOLERANCE}°. "
+        f"Of {len(pairs)} photos, {differing} differ in status "
+        f"and {(gaps > TOLERANCE).sum()} by over {TOLERANCE}°. "
         f"Nine in ten are within {np.quantile(gaps, 0.9):.3f}°."
     )
     sys.exit(bool(differing or gaps.max() > TOLERANCE or runtime_for("cuda").device != "CUDA"))

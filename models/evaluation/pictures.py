@@ -1,6 +1,6 @@
 """Drawings for the precision table: the worst cases, and harm against help."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from PIL import Image, ImageDraw
@@ -11,10 +11,16 @@ from straighten.geometry import wrap
 CELL = (300, 250)
 
 
-def draw_worst(runs: Iterable[Run], path: Path) -> None:
-    """The 24 photos that default settings left most worse off, each as it came out."""
+def _harm(truth: float, applied: float) -> float:
+    return abs(wrap(truth - applied)) - abs(truth)
+
+
+def draw_worst(
+    runs: Iterable[Run], path: Path, badness: Callable[[float, float], float] = _harm
+) -> None:
+    """The 24 worst photos, each as it came out."""
     scored = [
-        (abs(wrap(case.truth - outcome.applied)) - abs(case.truth), case, outcome)
+        (badness(case.truth, outcome.applied), case, outcome)
         for run in runs
         for case, outcome in zip(run.cases, run.outcomes, strict=True)
     ]

@@ -1,7 +1,7 @@
 """Print the table of docs/accuracy.md: `python -m models.evaluation.precision --help`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.evaluation import pictures
-from models.evaluation.trials import METHODS, Run, run, trials
-from straighten.decide import policy
+from models.evaluation.trials import Outcome, Run, outcome_of, run, trials
 from straighten.decide.belief import Floats
 from straighten.geometry import wrap
 from straighten.options import Options
@@ -53,7 +52,7 @@ class Row:
 
 ROWS = [
     Row("Mean error at ±30°, Fischer", "fischer-30", "error", "1.5°"),
-    Row("Mean error at ±45°, Fischer", "fischer-45", "error", "1.9°"),
+    Row("Mean error at ±45°, Fischer", "fischer-45", "error", "1.6°"),
     Row("Mean error at 360°, Fischer", "fischer-360", "error", "4.0°"),
     Row("Median error at 360°, Fischer", "fischer-360", "error", "0.7°", median=True),
     Row("Median error at ±10°, York", "york-10", "error", "0.15°", median=True),
@@ -66,10 +65,10 @@ ROWS = [
     Row("Upright photos turned, professional", "professional", "turned", "≤ 0.2%"),
     Row("Upright photos turned, VOC", "voc", "turned", "≤ 0.2%"),
     Row("Upright photos turned, VOC in faded sepia", "sepia", "turned", "≤ 0.2%"),
-    Row("Untouched photos tilted by over 1°, professional", "professional", "tilted", "≤ 4%"),
+    Row("Untouched photos tilted by over 1°, professional", "professional", "tilted", "≤ 2.5%"),
     Row("Left over 0.5° worse, York as it is", "york", "worse", "≤ 1%"),
     Row("Left over 0.5° worse, panoramas at ±3°", "panoramas-3", "worse", "≤ 1%"),
-    Row("Views straight up or down that are turned or tilted", "aimless", "tilted", "none"),
+    Row("Views straight up or down that are turned or tilted", "aimless", "tilted", "≤ 1%"),
     Row("3° to 10° at least halved, York", "york-crooked", "halved", "98%"),
     Row("3° to 10° at least halved, Fischer", "fischer-crooked", "halved", "80%"),
     Row("3° to 10° at least halved, professional", "professional-crooked", "halved", "60%"),
@@ -111,17 +110,12 @@ def calibration_row(runs: Sequence[Run]) -> str:
     ]
     names, right = zip(*chosen, strict=True)
     share = figure(np.array(right), names, "%", median=False, interval=True)
-    return f"| Tilts given 85% to 95% that are right | {len(right)} | 87% to 95% | {share} | | |"
+    return f"| Tilts given 85% to 95% that are right | {len(right)} | 87% to 95% | {share} | |"
 
 
 def share_at(confidence: float, done: Run, score: str) -> float:
     options = Options(min_confidence=confidence)
-    outcomes = [
-        replace(did, applied=policy.decide(did.estimate, options).correction.angle)
-        if did.estimate
-        else did
-        for did in done.outcomes
-    ]
+    outcomes = [outcome_of(did.evidence, options) for did in done.outcomes]
     return float(SCORES[score](*_columns(Run(done.cases, outcomes))).mean())
 
 
@@ -130,24 +124,15 @@ def share_at(confidence: float, done: Run, score: str) -> float:
 @click.argument("photos", type=click.Path(exists=True, path_type=Path))
 @click.option("--out", type=Path, default=Path("runs/precision"), show_default=True)
 def main(data: Path, photos: Path, out: Path) -> None:
-    """DATA holds fischer/, york/ and panoramas/; PHOTOS holds train/voc* and test/.
-
-    Outcomes are kept in --out and reused: delete straighten-* there when the models change.
-    """
-    runs = {
-        method: {
-            name: run(name, trial, method, out) for name, trial in trials(data, photos).items()
-        }
-        for method in METHODS
-    }
-    ours = runs["straighten"]
-    click.echo(
-        "| What | Cases | Target | straighten | Doing nothing | `-deskew` |\n" + "|---" * 6 + "|"
-    )
+    """DATA holds fischer/, york/ and panoramas/; PHOTOS holds train/voc* and test/."""
+    ours = {name: run(name, trial) for name, trial in trials(data, photos).items()}
+    click.echo("| What | Cases | Target | straighten | Doing nothing |\n" + "|---" * 5 + "|")
     for row in ROWS:
-        cells = [cell(row, runs[method][row.trial], method == "straighten") for method in METHODS]
-        cells = [row.label, str(len(ours[row.trial].cases)), row.target, *cells]
-        click.echo(f"| {' | '.join(cells)} |")
+        done = ours[row.trial]
+        idle = Run(done.cases, [Outcome()] * len(done.cases))
+        cells = [str(len(done.cases)), row.target, cell(row, done, True), cell(row, idle, False)]
+        click.echo(f"| {row.label} | {' | '.join(cells)} |")
+    out.mkdir(parents=True, exist_ok=True)
     click.echo(calibration_row([ours[name] for name in DEFAULTS]))
 
     pictures.draw_worst([ours[name] for name in DEFAULTS], out / "worst.png")

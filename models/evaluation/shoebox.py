@@ -25,7 +25,7 @@ GROUNDS = ("wood", "cloth", "album paper")
 PHONE, FOCAL_LENGTH = (2000, 1500), 27.0
 
 
-def _as_saved(pixels: Floats, rng: np.random.Generator) -> Image.Image:
+def _as_saved(pixels: cv2.typing.MatLike, rng: np.random.Generator) -> Image.Image:
     grain = rng.standard_normal((*pixels.shape[:2], 1), np.float32) * rng.uniform(1, 4)
     Image.fromarray((pixels + grain).clip(0, 255).astype(np.uint8)).save(
         file := io.BytesIO(), "JPEG", quality=85
@@ -141,7 +141,9 @@ def photographed(
     view = np.array([(focal, 0, PHONE[0] / 2), (0, focal, PHONE[1] / 2), (0, 0, 1)]) @ pose
     seen = cv2.warpPerspective(table, view, PHONE, borderMode=cv2.BORDER_REFLECT)
     seen = cv2.GaussianBlur(seen, (0, 0), 1) * (0.9 + 0.06 * _noise(PHONE, (3, 2), rng))[..., None]
-    truths = [(cv2.perspectiveTransform(corners[None], view)[0], shape) for corners, shape in laid]
+    truths = [
+        (cv2.perspectiveTransform(corners[None], view)[0], float(shape)) for corners, shape in laid
+    ]
     return _as_saved(seen, rng), truths
 
 
@@ -174,7 +176,7 @@ def _letters(fonts: Sequence[Path | None], count: int, rng: np.random.Generator)
     outcomes = []
     for index in range(count):
         needs = 90 * (index % 4) + rng.uniform(-8, 8)
-        page = typed_page(needs, fonts[rng.integers(len(fonts))], rng)
+        page = typed_page(needs, fonts[int(rng.integers(len(fonts)))], rng)
         found = find_writing(preview_of(page), page.copy)
         miss = abs(wrap(found.turn + found.box.tilt - needs)) if found else 45
         is_sure = bool(found and found.turn_confidence > 0.9)
@@ -182,7 +184,10 @@ def _letters(fonts: Sequence[Path | None], count: int, rng: np.random.Generator)
             (is_sure and miss < 45, is_sure and miss > 45, min(miss, 180 - miss) <= 0.2)
         )
     upright, wrong, level = np.mean(outcomes, axis=0)
-    return f"{count} typed pages: {upright:.1%} upright, {wrong:.1%} turned wrongly, {level:.1%} within 0.2°"
+    return (
+        f"{count} typed pages: {upright:.1%} upright, {wrong:.1%} turned wrongly, "
+        f"{level:.1%} within 0.2°"
+    )
 
 
 @click.command()
@@ -204,7 +209,7 @@ def main(photos: Path, fonts: Path | None, count: int, seed: int) -> None:
     click.echo(_letters(sorted(fonts.rglob("*.ttf")) if fonts else [None], 4 * count, rng))
     found: dict[str, list[tuple[bool, float]]] = defaultdict(list)
     for kind in GROUNDS * count:
-        image, truths = photographed(some(rng.choice([1, 1, 2, 4])), kind, rng)
+        image, truths = photographed(some(int(rng.choice([1, 1, 2, 4]))), kind, rng)
         scan = find_photographed(preview_of(image), image.copy, FOCAL_LENGTH)
         for corners, shape in truths:
             misses = [
@@ -215,7 +220,7 @@ def main(photos: Path, fonts: Path | None, count: int, seed: int) -> None:
                 for each in (scan.prints if scan else ())
             ]
             miss, own = min(misses, default=(np.inf, 0))
-            found[kind].append((miss < 0.01 * np.hypot(*PHONE), abs(own / shape - 1)))
+            found[kind].append((bool(miss < 0.01 * np.hypot(*PHONE)), abs(own / shape - 1)))
     for kind, outcomes in found.items():
         shapes = np.median([error for is_found, error in outcomes if is_found])
         share = np.mean([is_found for is_found, _ in outcomes])

@@ -1,9 +1,6 @@
-"""The test sets of the precision table, and what each method does to them."""
+"""The test sets of the precision table, and what the tool does to them."""
 
 import functools
-import io
-import pickle
-import subprocess
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +10,10 @@ from PIL import Image, ImageOps
 
 from models import cases
 from models.cases import Case, between, each_turn, up_and_down, within
+from models.looks import ALL_EVIDENCE, cached
 from models.photos import panoramas_in, photos_in, split_of
 from straighten.decide import shots
-from straighten.decide.evidence import Capture, Estimate
+from straighten.decide.evidence import Capture, Estimate, Evidence
 from straighten.decide.habits import Habits
 from straighten.errors import Skip
 from straighten.estimators.looking import look
@@ -30,6 +28,7 @@ class Outcome:
     angle: float = 0.0  # The best guess.
     applied: float = 0.0
     estimate: Estimate | None = None
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True)
@@ -76,46 +75,38 @@ def trials(data: Path, photos: Path) -> dict[str, Trial]:
     }
 
 
-def ours(preview: Image.Image, trial: Trial) -> Outcome:
-    if trial.turn_only:
-        return Outcome(split_angle(turn_evidence(preview, runtime_for("auto"), 45).angle)[0])
+def evidence_of(preview: Image.Image, options: Options) -> Evidence | None:
+    """As of a file without tags."""
     try:
-        evidence = look(preview, lambda _: preview, Capture(), trial.options)
-        (decision,) = shots.decide([evidence], trial.options, Habits())
+        return look(preview, lambda _: preview, Capture(), options)
     except Skip:
+        return None
+
+
+def outcome_of(evidence: Evidence | None, options: Options) -> Outcome:
+    """Judged alone."""
+    if evidence is None:
         return Outcome()
+    (decision,) = shots.decide([evidence], options, Habits())
     estimate = decision.estimate
-    angle = estimate.tilt if trial.options.only == "tilt" else estimate.angle
-    return Outcome(angle, decision.correction.angle, estimate)
+    angle = estimate.tilt if options.only == "tilt" else estimate.angle
+    return Outcome(angle, decision.correction.angle, estimate, evidence)
 
 
-def deskew(preview: Image.Image, _: Trial) -> Outcome:
-    file = io.BytesIO()
-    preview.save(file, "PPM")
-    command = ["convert", "ppm:-", "-deskew", "40%", "-format", "%[deskew:angle]", "info:"]
-    clockwise = float(subprocess.check_output(command, input=file.getvalue()))
-    return Outcome(-clockwise, -clockwise)
-
-
-METHODS = {"straighten": ours, "nothing": None, "deskew": deskew}
+def _turn(preview: Image.Image) -> int:
+    return split_angle(turn_evidence(preview, runtime_for("auto"), 45).angle)[0]
 
 
 @dataclass(frozen=True)
 class Run:
-    """One method's outcomes on one trial."""
-
     cases: list[Case]
     outcomes: list[Outcome]
 
 
-def run(name: str, trial: Trial, method: str, cache: Path) -> Run:
-    listed, look = list(trial.cases()), METHODS[method]
-    # Deskewing never makes a quarter turn.
-    if look is None or (method == "deskew" and (trial.turn_only or name in ("voc", "sepia"))):
-        return Run(listed, [Outcome()] * len(listed))
-    file = cache / f"{method}-{name}.pickle"
-    if not file.exists():
-        outcomes = cases.measure(listed, lambda preview: look(preview, trial))
-        cache.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(pickle.dumps(outcomes))
-    return Run(listed, pickle.loads(file.read_bytes()))
+def run(name: str, trial: Trial) -> Run:
+    listed, options = list(trial.cases()), trial.options
+    if trial.turn_only:
+        turns = cached(name, listed, _turn, "coarse.onnx", "estimators/scene/turns.py")
+        return Run(listed, [Outcome(turn) for turn in turns])
+    seen = cached(name, listed, lambda preview: evidence_of(preview, options), *ALL_EVIDENCE)
+    return Run(listed, [outcome_of(each, options) for each in seen])

@@ -1,4 +1,4 @@
-"""Pictures of any sizes in one flat tensor, so that a batch is sampled in one step on the device."""
+"""Pictures of any sizes in one flat tensor, so that a batch is sampled at once on the device."""
 
 import functools
 import io

@@ -1,4 +1,4 @@
-"""Fit models/calibration.json, and print the priors: `python -m models.training.calibrate --help`."""
+"""Fit the calibration and the priors: `python -m models.training.calibrate --help`."""
 
 import json
 from collections.abc import Sequence

@@ -8,9 +8,8 @@ import click
 import numpy as np
 from scipy.optimize import minimize
 
-from models import cases
-from models.photos import photos_in, split_of
-from models.training.calibrate import fit_error_weights, tilt_cases
+from models import cases, tuning
+from models.training.calibrate import fit_error_weights
 from straighten.decide import belief
 from straighten.decide.belief import Floats
 from straighten.estimators.baselines import classical
@@ -25,8 +24,8 @@ def in_a_real_folder(errors: Floats, expected: Floats) -> tuple[Floats, Floats]:
     A method's error turns with the photo, so each one measured serves for any true tilt.
     """
     rng = np.random.default_rng(0)
-    shares, spreads = zip(*belief.TILT_MIXTURE, strict=True)
-    truths = rng.normal(0, rng.choice(spreads, FOLDER_PHOTOS, p=shares))
+    prior = belief.FINISHED_SHARES @ belief.CURVES
+    truths = rng.choice(belief.TILTS, FOLDER_PHOTOS, p=prior / prior.sum())
     drawn = rng.integers(len(errors), size=FOLDER_PHOTOS)
     found = classical.fold(truths + errors[drawn])
     support = np.array(list(map(classical.support_of, found, expected[drawn])))
@@ -48,11 +47,13 @@ def fit_weights(scores: Floats, truths: Floats) -> classical.Weights:
 
 
 @click.command()
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-def main(data: Path, folders: tuple[Path, ...]) -> None:
-    """DATA holds york/ and panoramas/, and FOLDERS level photos. Only tuning photos are read."""
-    tilted, _ = tilt_cases(data, [path for path in photos_in(folders) if split_of(path) == "tune"])
+@click.argument("root", type=click.Path(exists=True, path_type=Path))
+@click.option("--york", type=Path, required=True, help="The York Urban Database, with tilts.csv.")
+@click.option("--phones", "labels", type=Path, required=True, help="Labels of the phone photos.")
+def main(root: Path, york: Path, labels: Path) -> None:
+    """Only tuning photos are read."""
+    kinds = tuning.kinds(root, york, labels)
+    tilted = [case for name in ("measured", "exact", "crooked") for case in kinds[name].cases]
     truths = np.array([case.truth for case in tilted])
     scores = cases.measure(
         tilted, lambda image: [classical.scores_of(image, method) for method in classical.SCORERS]

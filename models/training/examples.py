@@ -107,7 +107,7 @@ class Examples:
         corners = spread * steps.new_tensor([(-1, 1, -1, 1), (-1, -1, 1, 1)]).view(2, 1, 4, 1, 1, 1)
         across, down = (corners[0] + steps) / PATCH, (corners[1] + steps[:, None]) / PATCH
         centres = ((positions - 0.5) * grids[:, None])[:, None, :, None, None]
-        x, y = torch.broadcast_tensors(centres[..., 0] + across, centres[..., 1] + down)
+        x, y = torch.broadcast_tensors(centres[..., 0] + across, centres[..., 1] + down)  # type: ignore[no-untyped-call]
         longest = grids.amax(dim=1, keepdim=True)
         return x.flatten(1) / longest, y.flatten(1) / longest
 
@@ -181,5 +181,5 @@ class Examples:
         samples, *labels = (
             torch.cat(each) for each in zip(*(vars(p).values() for p in parts), strict=True)
         )
-        pixels = recoloured(samples.unflatten(2, (4, -1)).mean(dim=2))
+        pixels = recoloured(torch.unflatten(samples, 2, (4, -1)).mean(dim=2))
         return Batch(pixels.transpose(1, 2).reshape(len(angles), shown, -1), *labels)

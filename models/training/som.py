@@ -8,7 +8,8 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from models.photos import load, photos_in, split_of
+from models.data.manifest import by_kind
+from models.photos import load
 from models.training.calibrate import fit_turn_sharpness
 from straighten.decide.belief import Floats, softmax
 from straighten.estimators.baselines import som
@@ -16,7 +17,10 @@ from straighten.estimators.baselines import som
 SIDE = 16
 STEPS_PER_EXAMPLE, FEWEST_STEPS = 5, 20_000
 # The neighbourhood's width is in distances between units.
-FIRST_RATE_AND_WIDTH, LAST_RATE_AND_WIDTH = (0.5, SIDE / 2), (0.02, 0.5)
+FIRST_RATE_AND_WIDTH, LAST_RATE_AND_WIDTH = (0.5, SIDE / 2), (0.02, 1.0)
+# With few examples, each unit has to learn from more of its neighbours'.
+FEW_EXAMPLES, THEIR_LAST_WIDTH = 2000, 2.0
+LABEL_WEIGHT = 4.0
 
 
 def in_each_turn(photos: Sequence[Path]) -> Floats:
@@ -36,11 +40,13 @@ def squared_lattice_distances() -> Floats:
 
 
 def trained_map(features: Floats, quarters: NDArray[np.int_], rng: np.random.Generator) -> som.Map:
-    examples = np.hstack([features, np.eye(4)[quarters]])
+    examples = np.hstack([features, LABEL_WEIGHT * np.eye(4)[quarters]])
     units = rng.normal(examples.mean(axis=0), examples.std(axis=0), (SIDE**2, examples.shape[1]))
     distances = squared_lattice_distances()
     steps = max(FEWEST_STEPS, STEPS_PER_EXAMPLE * len(examples))
-    for rate, width in np.geomspace(FIRST_RATE_AND_WIDTH, LAST_RATE_AND_WIDTH, steps):
+    last_rate, last_width = LAST_RATE_AND_WIDTH
+    last = last_rate, THEIR_LAST_WIDTH if len(examples) < FEW_EXAMPLES else last_width
+    for rate, width in np.geomspace(FIRST_RATE_AND_WIDTH, last, steps):
         offsets = examples[rng.integers(len(examples))] - units
         best = np.einsum("uf,uf->u", offsets, offsets).argmin()
         units += rate * np.exp(-distances[best, :, None] / (2 * width**2)) * offsets
@@ -70,15 +76,15 @@ def accuracy(trained: som.Map, photos: Floats) -> float:
 
 
 @click.command()
-@click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("root", type=click.Path(exists=True, path_type=Path))
 @click.option("--most", default=5000, show_default=True, help="Training photos to draw.")
 @click.option("--out", type=Path, default=som.SHIPPED, help="Default: the shipped map.")
-def main(folders: tuple[Path, ...], most: int, out: Path) -> None:
-    """Train on the training photos in FOLDERS, and calibrate on the tuning photos."""
-    rng, photos = np.random.default_rng(0), photos_in(folders)
-    training, tuning = ([p for p in photos if split_of(p) == split] for split in ("train", "tune"))
+def main(root: Path, most: int, out: Path) -> None:
+    """Train on ROOT's training photos of nature and buildings, and calibrate on its tuning ones."""
+    rng, splits = np.random.default_rng(0), (by_kind(root, "train"), by_kind(root, "tune"))
+    training, tuning = (kinds["nature"] + kinds["built"] for kinds in splits)
     if not (training and tuning):
-        raise click.UsageError("The folders hold too few photos to both train and calibrate.")
+        raise click.UsageError("ROOT holds too few photos to both train and calibrate.")
     drawn = [training[index] for index in rng.permutation(len(training))[:most]]
     trained = trained_map(np.vstack(list(in_each_turn(drawn))), np.tile(range(4), len(drawn)), rng)
     held_out = in_each_turn(tuning)

@@ -87,7 +87,7 @@ class ScoreAngles:
     def _cross_entropy(self, amplitudes: Tensor, truth: Tensor, stride: int) -> Tensor:
         angles = torch.from_numpy(self.network.angles[::stride]).to(truth)
         offsets = (angles - truth[..., None] + 180) % 360 - 180
-        target = (-0.5 * (offsets / (self.target_width * stride**0.5)) ** 2).softmax(dim=-1)
+        target: Tensor = (-0.5 * (offsets / (self.target_width * stride**0.5)) ** 2).softmax(dim=-1)
         return -(target * self._scores(amplitudes, stride).log_softmax(dim=-1)).sum(dim=-1).mean()
 
     def _ranked_probability_score(self, amplitudes: Tensor, truth: Tensor) -> Tensor:

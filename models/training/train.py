@@ -1,5 +1,6 @@
 """Train networks by their recipes, and export them: `python -m models.training.train --help`."""
 
+import functools
 import math
 import time
 from collections.abc import Sequence
@@ -66,9 +67,9 @@ class Run:
                 device
             )
         self._root, self._rng = root, np.random.default_rng([recipe.seed, self._seen])
-        # A CPU without bf16 instructions emulates them, nine times slower than it multiplies floats.
+        # A CPU without bf16 instructions emulates them, nine times slower than floats.
         has_bf16 = device == "cuda" or torch.cpu._is_avx512_bf16_supported()
-        self._half_precision = lambda: torch.autocast(device, torch.bfloat16, enabled=has_bf16)
+        self._half_precision = functools.partial(torch.autocast, device, torch.bfloat16, has_bf16)
 
     @torch.no_grad()
     def scores(self, views: Sequence[View]) -> Floats:

@@ -46,7 +46,7 @@ class Pictures:
         is_coarse = np.ptp(network.angles) > 180
         turns = 90 * (np.arange(len(self.images)) % 4) * is_coarse
         views = [
-            view_of(image.rotate(-turn, expand=True), network.patches)
+            view_of(image.rotate(-int(turn), expand=True), network.patches)
             for image, turn in zip(self.images, turns, strict=True)
         ]
         shares = softmax(

@@ -36,7 +36,7 @@ def _resized(lines: Plane, start: float, step: float, count: int) -> Plane:
     rows = len(lines) // _BANDS if packs else len(lines)
     if packs:
         pixels = cv2.merge(np.split(lines, _BANDS))
-        image = Image.frombuffer("CMYK", (lines.shape[1], rows), pixels.data, "raw", "CMYK", 0, 1)
+        image = Image.frombuffer("CMYK", (lines.shape[1], rows), pixels.data, "raw", "CMYK", 0, 1)  # type: ignore[arg-type]
     else:
         image = Image.fromarray(lines)
     box = (start, 0, start + step * count, rows)

@@ -25,7 +25,7 @@ OFFSET_SPREAD = 0.75
 OFFSET_FLOOR = 0.2
 # Now and then all of a device's photos have been levelled, whatever their size and tags suggest.
 ALL_EDITED, STALE_THEN = 0.03, 0.85
-TELLING_TILT = 2.0
+TELLING_TILT, TELLING_ERROR, UNRELATED = 2.0, 1.5, 0.15
 # In degrees: walls and posts lean, which shows only against another measure of gravity.
 OUT_OF_PLUMB = 0.5
 _DEVICE_PRIOR = -0.5 * (OFFSETS / OFFSET_SPREAD) ** 2 + np.log([[1 - ALL_EDITED], [ALL_EDITED]])
@@ -63,9 +63,12 @@ def against_gravity(scene: Estimate) -> float:
 def _offset_scores(scene: Estimate, sensor: Sensor) -> Floats:
     spread = float(np.hypot(against_gravity(scene), sensor.error))
     agreement = np.exp(belief.log_error_density(sensor.tilt + OFFSETS - scene.tilt, spread))
+    # Where the picture or the reading is far off, that must not pass for the work of an editor.
+    unrelated = float(CAMERA_SHARES @ CURVES @ belief.likelihood(scene.tilt, spread))
+    agreement = (1 - UNRELATED) * agreement + UNRELATED * unrelated
     levelled = float(FINISHED_SHARES @ CURVES @ belief.likelihood(scene.tilt, spread))
     # A photo that was held level looks the same whether it has been edited or not.
-    then = STALE_THEN if abs(sensor.tilt) > TELLING_TILT else 0
+    then = STALE_THEN if abs(sensor.tilt) > TELLING_TILT and spread < TELLING_ERROR else 0
     stale = np.array([[sensor.stale], [max(sensor.stale, then)]])
     return np.asarray(np.log((1 - stale) * agreement + stale * levelled))
 

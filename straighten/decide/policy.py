@@ -111,13 +111,16 @@ def decide(
     is_default = is_unedited and options.min_confidence is None
     needed = CAMERA_TILT_CONFIDENCE if is_default else options.tilt_needs
     is_sure = abs(estimate.tilt) >= options.min_tilt and estimate.tilt_confidence >= needed
+    bases = estimate.clues.bases if estimate.clues else ()
+    obstacle = objection or _out_of_range(estimate, options)
     if options.only == "turn":
         region, wary = None, None
-    elif region or (
-        is_sure and not (doubt := doubt or objection or _out_of_range(estimate, options))
-    ):
+    # A sensor's tilt holds whichever way is up.
+    elif region or (is_sure and not obstacle and (not doubt or "sensor" in bases)):
         tilt = round(estimate.tilt, 2)
         chances.append(estimate.tilt_confidence)
+    elif is_sure:
+        doubt = doubt or obstacle
     elif not doubt and options.tilt_needs > 0:
         doubt = _out_of_range(estimate, options) or _tilt_doubt(estimate, wary, options)
 
@@ -131,7 +134,6 @@ def decide(
             )
 
     correction = Correction.of(options, turn, tilt, region)
-    bases = estimate.clues.bases if estimate.clues else ()
     if turn or correction.resamples:
         return Decision(estimate, correction, "straightened", math.prod(chances), doubt, bases)
     top = 1.0 if options.only == "tilt" else estimate.turn_confidence

@@ -1,4 +1,4 @@
-"""What has been laid squarely over a picture, and would be left askew if the picture were tilted."""
+"""What has been laid squarely over a picture, and would be left askew by a tilt."""
 
 import math
 
@@ -104,7 +104,7 @@ def _has_lettering(pixels: Bytes, tilt: float) -> bool:
     kernel = np.ones((min(pixels.shape[:2]) // 50 | 1,) * 2, np.uint8)
     # White, black, and a camera's orange date, which may be no brighter than what lies under it.
     warmth = cv2.subtract(red, blue)
-    for plane in (cv2.max(red, green), ~cv2.max(green, blue), warmth):
+    for plane in (cv2.max(red, green), cv2.bitwise_not(cv2.max(green, blue)), warmth):
         strokes = cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, kernel)
         # Half of the nearest peak follows a letter's outline, however faint or bold it is.
         marks = (strokes > LETTER_CONTRAST) & (strokes > cv2.dilate(strokes, kernel) // 2)

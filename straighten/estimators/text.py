@@ -14,6 +14,7 @@ from straighten.geometry import rotation, split_angle
 # In 8-bit levels, and as shares of the page.
 DARKEST_PAPER, PAPER_VARIES, LEAST_PAPER = 130, 45, 0.7
 LEAST_INK, MOST_INK, LARGEST_MARK = 0.001, 0.25, 0.02
+TALLEST_LETTER = 0.03
 FEWEST_MARKS, FEWEST_ROWS = 25, 3
 # How much sharper the ink's profile is across the rows than in a usual direction.
 ROW_CONTRAST = 4.0
@@ -98,16 +99,31 @@ def _cores(profile: Floats) -> list[tuple[int, int]]:
     for top, bottom in edges.reshape(-1, 2):
         dense = np.flatnonzero(profile[top:bottom] >= 0.5 * np.quantile(profile[top:bottom], 0.85))
         if len(dense) >= 3:
-            cores.append((top + dense[0], top + dense[-1] + 1))
+            cores.append((int(top + dense[0]), int(top + dense[-1]) + 1))
     return cores
 
 
-def _way_up(level: Floats, marks: Pixels) -> tuple[int, int]:
-    """The rows found, and 1 if they are upright, -1 if upside down, or 0 if that is not known."""
+def _are_rows_of_letters(level: Floats, marks: Pixels, longest: int) -> bool:
+    """Waves and floorboards lie in rows too, but of all heights, and with much between them."""
+    profile = _profile(level[:, 1])
+    if len(cores := _cores(profile)) < FEWEST_ROWS:
+        return False
+    height = float(np.median(np.diff(cores)))
+    heights, lengths = np.diff(cores)[:, 0] / height, marks[:, 2:4].max(axis=1) / height
+    inks = np.array([profile[top:bottom].sum() for top, bottom in cores]) / len(level)
+    return bool(
+        height < TALLEST_LETTER * longest
+        and np.mean((heights >= 0.6) & (heights <= 1.6)) >= 0.6
+        and inks[(heights >= 0.5) & (heights <= 2)].sum() >= (0.45 if len(cores) >= 8 else 0.6)
+        and marks[(lengths > 0.6) & (lengths < 20), 4].sum() >= 0.8 * marks[:, 4].sum()
+    )
+
+
+def _way_up(level: Floats, marks: Pixels) -> int:
+    """1 if the rows are upright, -1 if upside down, or 0 if that is not known."""
     x, y = (level - level.min(axis=0)).T
     profile = _profile(y)
-    if len(cores := _cores(profile)) < FEWEST_ROWS:
-        return len(cores), 0
+    cores = _cores(profile)
     height = int(np.median([bottom - top for top, bottom in cores]))
     rows = [
         (top, bottom)
@@ -143,9 +159,7 @@ def _way_up(level: Floats, marks: Pixels) -> tuple[int, int]:
         np.mean(abs(ends - np.median(ends, axis=0)) < height, axis=0) if rows else (0, 0)
     )
     is_contradicted = lean * (starts - stops) < -0.2
-    return len(
-        cores
-    ), lean if is_typed and is_clear and agreeing >= 0.65 and not is_contradicted else 0
+    return lean if is_typed and is_clear and agreeing >= 0.65 and not is_contradicted else 0
 
 
 def find_writing(preview: Image.Image, sharper: Callable[[], Image.Image]) -> Writing | None:
@@ -160,9 +174,10 @@ def find_writing(preview: Image.Image, sharper: Callable[[], Image.Image]) -> Wr
     points += rng.uniform(-0.5, 0.5, points.shape)
     if (angle := _row_angle(points, max(image.size))) is None:
         return None
-    rows, way = _way_up(points @ rotation(angle).T, marks)
-    if rows < FEWEST_ROWS:
+    level = points @ rotation(angle).T
+    if not _are_rows_of_letters(level, marks, max(image.size)):
         return None
+    way = _way_up(level, marks)
     turn, tilt = split_angle(angle + 180 * (way < 0))
     return Writing(
         turn, SURE if way else UNSURE, Box.around(everywhere, tilt).grown(0.01 * max(image.size))

@@ -1,4 +1,4 @@
-"""What was decided on the review page, by each photo's content, so that no name or folder matters."""
+"""What was decided on the review page, by each photo's content, so that no name matters."""
 
 import json
 import sqlite3

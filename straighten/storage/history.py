@@ -37,7 +37,7 @@ class History:
     photo: Path
     changes: list[Change]  # Oldest first.
     shot: str | None = None  # Shared with the photos that it was last corrected with.
-    # If the photo's last result was made from its original in one step: how, as in a decisions file.
+    # How the last result was made, as in a decisions file, if in one step from the original.
     order: dict[str, Any] | None = None
 
     @classmethod

@@ -147,7 +147,9 @@ def test_bulk_decisions_a_shot_as_one_and_keys_that_need_the_photo_on_screen(ope
     expect(page.locator("#left")).to_have_text("38 left")
     expect(page.locator("#picture img")).to_be_attached()
     page.evaluate(
-        "document.body.dispatchEvent(new KeyboardEvent('keydown', {key: 'г', code: 'KeyU', bubbles: true}))"
+        "key => document.body.dispatchEvent("
+        "new KeyboardEvent('keydown', {key, code: 'KeyU', bubbles: true}))",
+        "\N{CYRILLIC SMALL LETTER GHE}",
     )
     expect(page.locator("#left")).to_have_text("39 left")
 

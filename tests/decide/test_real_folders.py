@@ -91,6 +91,22 @@ def test_perspective_keeps_most_of_the_picture_and_leaves_a_view_up_a_tower():
         pytest.approx(6.9, abs=0.1),
         None,
     )
-    assert corrected(0.6, 9).why.code == "perspective_limited"
-    assert corrected(0.6, 9).correction.kept((800, 600)) >= 0.6
+    wide = replace(seen(9, 0.1, verticals=Verticals(0.6, None)), size=(800, 400))
+    limited = decided(wide, perspective=True)
+    assert limited.why.code == "perspective_limited" and limited.correction.pitch > 0
+    assert limited.correction.kept(wide.size) >= 0.6
     assert (corrected(1.0).correction.pitch, corrected(1.0).correction.tilt) == (0, 2)
+
+
+def test_a_sensors_tilt_holds_where_the_top_is_unknown():
+    lost = seen(4, 3, Origin.CAMERA, Sensor(4, 0.3, 0.02), bases=())
+    lost = replace(lost, scene=replace(lost.scene, turn=90, turn_confidence=0.4))
+    decision = decided(lost)
+    assert (decision.correction.turn, decision.why.code) == (0, "top_unknown")
+    assert decision.correction.tilt == pytest.approx(4, abs=0.7)
+    assert decided(replace(lost, capture=Capture(origin=Origin.CAMERA))).status == "unsure"
+
+
+def test_vague_pictures_do_not_make_a_devices_photos_look_edited():
+    vague = [seen(0, 2, Origin.CAMERA, Sensor(tilt, 0.3, 0.02), bases=()) for tilt in (6, -6) * 9]
+    assert learn(vague, Habits()).calibrated(vague[0].capture.sensor, "phone").stale < 0.1

@@ -125,7 +125,9 @@ def test_the_map_sees_only_the_outer_blocks():
     plain = Image.new("RGB", (128, 128), (0, 0, 255))
     plain.paste((255, 0, 0), (32, 32, 96, 96))
     features = som.features_of(som.block_moments(plain))
-    assert features == pytest.approx([2 / 3, 1, 1, 0, 0, 0] * 12, abs=0.005)
+    assert features == pytest.approx(np.zeros(72), abs=0.005)
+    plain.paste((255, 0, 0), (0, 0, 32, 32))
+    assert som.features_of(som.block_moments(plain)).argmin() == 0
 
 
 @pytest.mark.parametrize(("method", "only"), [("som", "tilt"), ("fourier", "turn")])

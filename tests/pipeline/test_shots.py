@@ -167,8 +167,10 @@ def test_a_sidecar_goes_along_and_its_face_stays_on_the_face(name, flags):
 
 @pytest.mark.parametrize(
     "steps",
-    list(itertools.permutations(["--sidecar", "-i", "--undo"]))
-    + [("--sidecar", "-i", "--sidecar")],
+    [
+        *list(itertools.permutations(["--sidecar", "-i", "--undo"])),
+        ("--sidecar", "-i", "--sidecar"),
+    ],
 )
 def test_no_order_of_sidecar_in_place_and_undo_tilts_twice(steps):
     photo("a.jpg", 6)

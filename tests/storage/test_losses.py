@@ -39,7 +39,7 @@ def test_another_page_under_the_same_name_keeps_the_first_page_s_prints(here):
     records("scan.png", "-i", "--split")
     first = {path.read_bytes() for path in here.glob("scan-*")}
     shown("scan.png").rotate(180).save("scan.png")
-    assert [r["output"] for r in records("scan.png", "-i", "--split")][0] == "scan (2)-1.png"
+    assert next(r["output"] for r in records("scan.png", "-i", "--split")) == "scan (2)-1.png"
     assert len(first) == 3 and first < set(contents(here).values())
 
 

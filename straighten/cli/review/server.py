@@ -13,7 +13,7 @@ from pathlib import Path
 
 import click
 import flask
-import waitress
+from waitress.server import create_server
 
 from straighten.cli.console import counted
 from straighten.cli.review import page
@@ -132,9 +132,7 @@ def serve(jobs: Sequence[Job], options: Options) -> Counter[Status]:
         threading.Event(),
     )
     app = application(session, token, ended)
-    server = waitress.create_server(
-        app, host=LOOPBACK, port=0, threads=8, channel_request_lookahead=1
-    )
+    server = create_server(app, host=LOOPBACK, port=0, threads=8, channel_request_lookahead=1)
     port = int(getattr(server, "effective_port"))  # noqa: B009
     threading.Thread(target=server.run, daemon=True).start()
     _announce(f"http://{LOOPBACK}:{port}/{token}/", port)

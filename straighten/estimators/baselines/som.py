@@ -15,18 +15,22 @@ from straighten.geometry import split_angle
 SHIPPED = MODELS / "som.npz"
 BLOCKS, BLOCK_PIXELS = 4, 32
 _OUTER = np.pad(np.zeros((BLOCKS - 2, BLOCKS - 2), bool), 1, constant_values=True)
+# Of each moment between a photo's blocks, over training photos.
+_USUAL_SPREADS = np.array([0.126, 0.123, 0.158, 0.077, 0.055, 0.062])
 
 
 def block_moments(image: Image.Image) -> Floats:
-    """Rows × columns of blocks × the means, then the variances, of H, S and V."""
+    """Rows × columns of blocks × the means, then the deviations, of H, S and V."""
     side = BLOCKS * BLOCK_PIXELS
     colours = np.asarray(image.resize((side, side), Image.Resampling.BOX).convert("HSV")) / 255
     blocks = colours.reshape(BLOCKS, BLOCK_PIXELS, BLOCKS, BLOCK_PIXELS, 3)
-    return np.concatenate([blocks.mean(axis=(1, 3)), blocks.var(axis=(1, 3))], axis=-1)
+    return np.concatenate([blocks.mean(axis=(1, 3)), blocks.std(axis=(1, 3))], axis=-1)
 
 
 def features_of(moments: Floats) -> Floats:
-    return np.ravel(moments[_OUTER])
+    """Less the photo's own mean and contrast, by which the map would otherwise sort photos."""
+    scaled = np.ravel((moments[_OUTER] - moments[_OUTER].mean(axis=0)) / _USUAL_SPREADS)
+    return np.asarray(scaled / (scaled.std() + 1e-3))
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,8 @@ def _within_bands(
     def placed(region: Region) -> Region:
         shares = bed[2:] - bed[:2]
         x, y = bed[:2] + shares * (region.x, region.y)
-        return Region(*map(float, (x, y, region.width * shares[0], region.height * shares[0])))
+        scale = float(shares[0])
+        return Region(float(x), float(y), region.width * scale, region.height * scale)
 
     scan = min(cut(preview).size) >= _SMALLEST_SIDE and _on_a_bed(
         cut(preview), lambda: cut(sharper()), expected

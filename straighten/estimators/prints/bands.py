@@ -19,7 +19,7 @@ def _band(pixels: Pixels) -> int:
 
 
 def bed_within(glimpse: Pixels) -> Floats | None:
-    """Left, top, right and bottom in fractions, if even bands hem in an even bed of another colour."""
+    """Left, top, right and bottom in fractions, if even bands hem in a bed of another colour."""
     views = [np.ascontiguousarray(np.rot90(glimpse, turns)) for turns in (-1, 0, 1, 2)]
     depths = [_band(view) for view in views]
     colours = [np.median(view[1], axis=0) for view in views]

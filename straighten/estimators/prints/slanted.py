@@ -34,12 +34,12 @@ class Quadrilateral:
 def _unlike(small: Pixels, where: Mask) -> Floats:
     """How far each pixel is from any colour that is common there, under more light or less."""
     lab = cv2.cvtColor(cv2.blur(small, (3, 3)), cv2.COLOR_RGB2LAB)
-    cells = (lab[..., 0] // 8, lab[..., 1] // 3, lab[..., 2] // 3)
+    light, green, blue = (np.asarray(lab, np.intp) // (8, 3, 3)).transpose(2, 0, 1)
     counts = np.zeros((32, 86, 86), np.float32)
-    np.add.at(counts, tuple(each[where] for each in cells), 1 / where.sum())
+    np.add.at(counts, (light[where], green[where], blue[where]), 1 / where.sum())
     spread = cv2.GaussianBlur(counts.reshape(32, -1), (1, 5), 0, sigmaY=1).reshape(counts.shape)
     spread = np.stack([cv2.GaussianBlur(each, (3, 3), 0.6) for each in spread])
-    return np.asarray(-np.log10(spread[cells] + 1e-6))
+    return np.asarray(-np.log10(np.asarray(spread, float)[light, green, blue] + 1e-6))
 
 
 def _masks(small: Pixels) -> Iterator[Mask]:
@@ -80,14 +80,14 @@ def _is_sound(corners: Floats, pixels: Pixels) -> bool:
 
 
 def _edge_near(pixels: Pixels, start: Floats, end: Floats, reach: int) -> tuple[Floats, float]:
-    """The outermost clear straight edge, as a line's coefficients, and the share of it that shows."""
+    """The outermost clear straight edge, as a line's coefficients, and how much shows."""
     outward = (end - start)[::-1] * (1, -1) / np.hypot(*(end - start))
     along = 0.04 + 0.92 * (np.arange(4 * STRETCHES) + 0.5) / (4 * STRETCHES)
     offsets = np.arange(-reach - 4, reach + 5)
     points = start + along[:, None, None] * (end - start) + offsets[:, None] * outward - 0.5
     strip = cv2.remap(
         pixels, points.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )  # type: ignore[call-overload]
+    )
     colours = strip.reshape(STRETCHES, 4, len(offsets), 3).mean(axis=1)
     steps = abs(colours[:, 2:] - colours[:, :-2]).max(axis=2)
     clarity = steps / (steps + 3 + 2.5 * np.median(steps, axis=1, keepdims=True))
@@ -174,7 +174,8 @@ def _outermost(thumbnail: Pixels, factor: int, found: list[Quadrilateral]) -> li
 
 def find_slanted(pixels: Pixels) -> list[Quadrilateral]:
     found = sorted(
-        _candidates(pixels), key=lambda each: -area(each.corners) * each.supports.mean() ** 2
+        _candidates(pixels),
+        key=lambda each: -area(np.asarray(each.corners, float)) * each.supports.mean() ** 2,
     )
     return _outermost(*ground.shrunk(pixels, 200), found)
 

@@ -117,8 +117,8 @@ class _Encoder:
             if not self.stream.cctx.is_open:
                 for tag in COLOUR_TAGS:
                     setattr(self.stream.cctx, tag, getattr(warped, tag))
-                if "x265-params" in self.stream.cctx.options:
-                    self.stream.cctx.options["x265-params"] += _static_hdr(frame)
+                if given := self.stream.cctx.options.get("x265-params"):
+                    self.stream.cctx.options["x265-params"] = f"{given}{_static_hdr(frame)}"
             yield from self._encoded(warped)
 
     def last_packets(self) -> Iterator[av.Packet[Any]]:
