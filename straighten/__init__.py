@@ -8,7 +8,7 @@ from straighten.errors import DeviceError, PhotoError, Skip
 if TYPE_CHECKING:
     from straighten.api import Estimate, Result, estimate, straighten_files, straighten_image, undo
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DeviceError",
     "Estimate",

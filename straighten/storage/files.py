@@ -44,7 +44,13 @@ def digest_at(path: Path) -> str | None:
 
 
 def real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+    try:
+        return Path(os.path.realpath(path))
+    except OSError:
+        # On Windows it raises where a driver cannot give a final name, as for some long paths.
+        if path.parent == path:
+            raise
+        return real(path.parent) / path.name
 
 
 def beside(path: Path) -> Path:

@@ -8,13 +8,16 @@ import time
 from pathlib import Path
 
 import click
+import numpy as np
 
 import straighten
 from straighten.cores import usable_cores
 from straighten.geometry import cropped_size, rotation
 from straighten.options import Options
-from tests.benchmarks import inputs
+from tests.benchmarks import floors, inputs
 from tests.benchmarks.inputs import LARGE, MEDIUM, SMALL, TILT
+from tests.benchmarks.sharpness import closeness
+from tests.samples import sample
 
 PYTHON = shlex.quote(sys.executable)
 STRAIGHTEN = f"{PYTHON} -m straighten -q"
@@ -24,6 +27,12 @@ DECODE = (
     f"list(c.ThreadPoolExecutor({usable_cores()}).map("
     "lambda name: Image.open(name).load(), glob.glob('*.jpg')))"
 )
+KEY_TO_FRAME = """async key => {
+    const start = performance.now();
+    document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
+    await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+    return performance.now() - start;
+}"""
 # A child's peak memory starts at its parent's, so a small process does the measuring.
 MEASURE = (
     "import os, resource, sys, time; start = time.perf_counter(); code = os.system(sys.argv[1]); "
@@ -70,14 +79,13 @@ def peers(root):
     matrix = rotation(TILT)
     left, top = (matrix @ LARGE - (width, height)) / 2
     vips = (
-        f"""sh -c 'vips affine $0 out/$0[Q=92] "{" ".join(map(str, matrix.ravel()))}" """
+        f"""sh -c 'vips affine $0 out/$0[Q=92,subsample-mode=on] "{" ".join(map(str, matrix.ravel()))}" """
         f"""--interpolate bicubic --oarea="{left:.0f} {top:.0f} {width} {height}"'"""
     )
     tilted, alone = batch(root, 8, LARGE, TILT), batch(root, 1, LARGE, TILT)
     one_thread = "export MAGICK_THREAD_LIMIT=1 VIPS_CONCURRENCY=1;"
     rivals = {
         "`mogrify -distort SRT`, told the angle": told,
-        "`mogrify -deskew`": f"mogrify -path out -deskew 40% {crop}",
         "`vips affine`, told the angle": vips,
     }
     heading("Job", "straighten", "Peak memory", "Peer", "Its time", "Ratio")
@@ -99,7 +107,10 @@ def peers(root):
         ours = timed(f"{STRAIGHTEN} .", folder, 2)
         assert (folder / "straightened/0.jpg").read_bytes() != (folder / "0.jpg").read_bytes()
         for name, command in rivals.items():
-            compare(job, ours, name, timed(f"{setting} {EACH} {command}", folder)[0])
+            theirs = timed(f"{setting} {EACH} {command}", folder, 2 if command is vips else 1)[0]
+            compare(job, ours, name, theirs)
+        dictated = timed(f"{STRAIGHTEN} --angle {TILT} .", folder, 2)
+        compare(f"{job}, `--angle`", dictated, name, theirs)
     level = batch(root, 40, LARGE, 0)
     decoding = timed(f"{PYTHON} -c {shlex.quote(DECODE)}", level, 2)[0]
     compare(
@@ -122,31 +133,66 @@ def start_up(root):
 def features(root):
     made = [
         ("JPEG", "jpg", inputs.jpeg, LARGE, {}),
+        ("`--perspective`", "jpg", inputs.facade, LARGE, {"perspective": True}),
+        ("The same, only tilted", "jpg", inputs.facade, LARGE, {}),
         ("PNG", "png", inputs.png, LARGE, {}),
         ("48-bit TIFF", "tif", inputs.tiff_48, LARGE, {}),
-        ("HEIC", "heic", inputs.heic, MEDIUM, {}),
+        ("HEIC", "heic", inputs.heic, (4000, 3000), {}),
+        ("JPEG XL", "jxl", inputs.jxl, (4000, 3000), {}),
         ("RAW sidecar", "dng", inputs.raw, MEDIUM, {}),
-        ("A print on a bed", "jpg", inputs.scan, MEDIUM, {}),
-        ("`--split`, four prints", "jpg", inputs.page, MEDIUM, {"split": True}),
-        ("`--report`", "jpg", inputs.jpeg, LARGE, {"report": True}),
+        ("`--split`, four prints", "jpg", inputs.page, (7000, 4960), {"split": True}),
         ("Video, 60 frames", "mp4", inputs.video, (1920, 1080), {}),
     ]
-    heading("One tilted file", "Small: command", "API", "Large", "Command", "API")
+    heading("One tilted file", "Small: command", "API", "Large", "Command", "API", "Floor", "Ratio")
     for name, suffix, make, large, options in made:
         cells = []
         for size in ((640, 360) if suffix == "mp4" else SMALL, large):
             folder = Path(tempfile.mkdtemp(dir=root))
             make(path := folder / f"a.{suffix}", size)
-            flags = {"split": "--split", "report": "-n --report a.html"}.get("".join(options), "")
+            flags = " ".join(f"--{option}" for option in options)
             command = timed(f"{STRAIGHTEN} {flags} -o out {path.name}", folder)[0]
-            api = "n/a"
-            if "report" not in options:
-                start = time.perf_counter()
-                results = straighten.straighten_files(path, output=folder / "api", **options)
-                api = f"{time.perf_counter() - start:.2f} s"
-                assert {result.status for result in results} == {"straightened"}, results
-            cells += [f"{size[0]} × {size[1]}", f"{command:.2f} s", api]
-        row(name, *cells[1:])
+            start = time.perf_counter()
+            results = straighten.straighten_files(path, output=folder / "api", **options)
+            api = time.perf_counter() - start
+            assert {result.status for result in results} == {"straightened"}, results
+            assert all(result.pitch for result in results) == ("perspective" in options)
+            cells += [f"{size[0]} × {size[1]}", f"{command:.2f} s", f"{api:.2f} s"]
+        floor = floors.seconds(path)
+        row(name, *cells[1:], *((f"{floor:.2f} s", f"{api / floor:.1f}") if floor else "––"))
+
+
+def memory(root):
+    inputs.tiff_48(root / "0.tif", LARGE)
+    for number in range(1, 16):
+        (root / f"{number}.tif").hardlink_to(root / "0.tif")
+    heading("Job", "Peak memory")
+    row("16 tilted 24 MP 48-bit TIFFs, `-j 16`", f"{timed(f'{STRAIGHTEN} -j 16 .', root)[1]} MB")
+
+
+def sharpness(_):
+    heading("Tilt", "PSNR", "Shift in levels", "OpenCV's cubic")
+    images = [sample(name) for name in ("astronaut", "chelsea", "coffee", "rocket")]
+    for tilt in (3, 10, 20, 44):
+        (ours, shift), (theirs, _) = np.mean([closeness(each, tilt) for each in images], axis=0)
+        row(f"{tilt}°", f"{ours:.1f} dB", f"{shift:+.2f}", f"{theirs:.1f} dB")
+
+
+def review(root):
+    from tests.cli.browsing import chromium, reviewing, tabs
+
+    for number in range(5000):
+        inputs.picture((300, 200)).save(root / f"{number}.jpg", comment=str(number))
+    heading("`--review`, 5,000 small photos", "")
+    with chromium() as browser, tabs(browser) as opened:
+        start = time.perf_counter()
+        with reviewing(root / ".state", root) as address:
+            opened(address)
+            row("From the command to the first photo", f"{time.perf_counter() - start:.1f} s")
+        with reviewing(root / ".state", root, "--angle", "3") as address:
+            page = opened(address)
+            page.locator("#place", has_text="/ 5000").wait_for(timeout=120_000)
+            times = [page.evaluate(KEY_TO_FRAME, key) for key in ["a", "ArrowRight", "x", "v"] * 25]
+            row("From a key to the next frame, slowest of 100", f"{max(times):.0f} ms")
 
 
 def scaling(root):
@@ -171,7 +217,10 @@ def live(root):
     row("1280 × 720", f"{shown / (time.perf_counter() - start):.0f}")
 
 
-PARTS = {part.__name__: part for part in (peers, start_up, features, scaling, live)}
+PARTS = {
+    part.__name__: part
+    for part in (peers, start_up, features, memory, sharpness, review, scaling, live)
+}
 
 
 @click.command()

@@ -30,6 +30,20 @@ def jpeg(path, size, needs=TILT):
     picture(size, needs).save(path, quality=92)
 
 
+def facade(path, size):
+    """Rows of windows, seen from below."""
+    y, x = np.mgrid[-1 : 1 : size[1] * 1j, -1.5 : 1.5 : size[0] * 1j].astype(np.float32)
+    roll = np.radians(TILT)
+    x, y = x * np.cos(roll) + y * np.sin(roll), y * np.cos(roll) - x * np.sin(roll)
+    windows = (x / (1 + 0.08 * y) % 0.3 < 0.1) & (y % 0.6 < 0.45) & (abs(x) > 0.4)
+    darkened = np.asarray(picture(size)) // (1 + 2 * windows[..., None].astype(np.uint8))
+    Image.fromarray(darkened).save(path, quality=92)
+
+
+def jxl(path, size):
+    path.write_bytes(imagecodecs.jpegxl_encode(np.asarray(picture(size)), distance=1, effort=3))
+
+
 def png(path, size):
     path.write_bytes(imagecodecs.png_encode(np.asarray(picture(size)), level=1))
 

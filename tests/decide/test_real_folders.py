@@ -91,10 +91,10 @@ def test_perspective_keeps_most_of_the_picture_and_leaves_a_view_up_a_tower():
         pytest.approx(6.9, abs=0.1),
         None,
     )
-    wide = replace(seen(9, 0.1, verticals=Verticals(0.6, None)), size=(800, 400))
-    limited = decided(wide, perspective=True)
+    tall = replace(seen(9, 0.1, verticals=Verticals(0.6, None)), size=(600, 800))
+    limited = decided(tall, perspective=True)
     assert limited.why.code == "perspective_limited" and limited.correction.pitch > 0
-    assert limited.correction.kept(wide.size) >= 0.6
+    assert limited.correction.kept(tall.size) >= 0.6
     assert (corrected(1.0).correction.pitch, corrected(1.0).correction.tilt) == (0, 2)
 
 

@@ -108,3 +108,18 @@ def test_asking_for_absent_cuda_names_the_cause_and_the_cure(here):
     assert "CUDA" in outcome.stderr
     assert "--device cpu" in outcome.stderr
     assert not (here / "straightened").exists()
+
+
+@pytest.mark.parametrize(
+    ("card", "cure"), [((6, 1), "capability 6.1"), ((8, 6), "could not load libcudnn.so.9;")]
+)
+def test_a_failed_start_names_the_card_or_the_missing_library(monkeypatch, card, cure):
+    monkeypatch.setattr(runtime.onnxruntime, "get_available_providers", lambda: [runtime.CUDA])
+    monkeypatch.setattr(runtime, "_has_driver", lambda: True)
+    monkeypatch.setattr(runtime, "_capability", lambda: card)
+    monkeypatch.setattr(runtime, "open_session", lambda *_: 1 / 0)
+    monkeypatch.setattr(
+        runtime.onnxruntime, "preload_dlls", lambda: print("Failed to load libcudnn.so.9: absent")
+    )
+    with pytest.raises(runtime.DeviceError, match=cure):
+        runtime.Runtime("cuda")

@@ -5,6 +5,7 @@ import ctypes
 import functools
 import io
 import os
+import re
 import sys
 import threading
 from collections.abc import Sequence
@@ -28,6 +29,9 @@ onnxruntime.disable_telemetry_events()
 onnxruntime.set_default_logger_severity(4)
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+# The numbers of CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR.
+_MAJOR, _MINOR = 75, 76
 
 
 def open_session(path: Path, provider: str) -> Any:
@@ -71,10 +75,36 @@ class Batcher:
 
 def _has_driver() -> bool:
     try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        ctypes.CDLL(_DRIVER)
     except OSError:
         return False
     return True
+
+
+def _capability() -> tuple[int, int] | None:
+    """Of the first card, as its driver tells it."""
+    with contextlib.suppress(OSError):
+        driver, major, minor = ctypes.CDLL(_DRIVER), ctypes.c_int(), ctypes.c_int()
+        failed = driver.cuInit(0) or any(
+            driver.cuDeviceGetAttribute(ctypes.byref(value), attribute, 0)
+            for value, attribute in ((major, _MAJOR), (minor, _MINOR))
+        )
+        return None if failed else (major.value, minor.value)
+    return None
+
+
+def _cure(printed: str) -> str:
+    card = _capability()
+    if card and not ((7, 5) <= card <= (9, 0) or card[0] == 12):
+        return (
+            f"this card has compute capability {card[0]}.{card[1]}, and ONNX Runtime has kernels "
+            "only for 7.5 to 9.0 and for 12; use --device cpu"
+        )
+    missing = ", ".join(dict.fromkeys(re.findall(r"[\w.-]+\.(?:so[.\d]*\d|dll)", printed)))
+    return (
+        f"{f'it could not load {missing}; ' if missing else ''}"
+        "install the `cuda` extra, or use --device cpu"
+    )
 
 
 def _start_cuda() -> dict[str, Batcher]:
@@ -88,11 +118,10 @@ def _start_cuda() -> dict[str, Batcher]:
             "CUDA needs an NVIDIA driver and none was found; "
             "install version 580 or newer, or use --device cpu"
         )
-    cure = "install the CUDA libraries with pip install '.[cuda]' in a clone, or use --device cpu"
-    batchers = {}
+    batchers, printed = {}, io.StringIO()
     try:
         # ONNX Runtime prints what it could not load on stdout, where the JSON records go.
-        with contextlib.redirect_stdout(io.StringIO()):
+        with contextlib.redirect_stdout(printed):
             onnxruntime.preload_dlls()
             for network in (COARSE, FINE):
                 session = open_session(MODELS / f"{network.name}.float.onnx", CUDA)
@@ -102,6 +131,7 @@ def _start_cuda() -> dict[str, Batcher]:
                     raise RuntimeError("ONNX Runtime fell back to the CPU")
                 batchers[network.name] = Batcher(session)
     except Exception as failure:
+        cure = _cure(printed.getvalue())
         raise DeviceError(f"CUDA did not start ({failure}); {cure}") from failure
     return batchers
 

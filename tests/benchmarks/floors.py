@@ -1,0 +1,35 @@
+"""The least that a tilt can cost in each format: decoding the file and encoding it again."""
+
+import io
+import time
+
+import imagecodecs
+import pillow_heif
+import tifffile
+from PIL import Image
+
+from straighten.cores import usable_cores
+
+
+def _jxl(path):
+    pixels = imagecodecs.jpegxl_decode(path.read_bytes(), numthreads=usable_cores())
+    imagecodecs.jpegxl_encode(pixels, distance=0.6, effort=3, numthreads=usable_cores())
+
+
+AGAIN = {
+    ".jpg": lambda path: Image.open(path).save(io.BytesIO(), "JPEG", quality=92),
+    ".png": lambda path: imagecodecs.png_encode(imagecodecs.imread(path), level=1),
+    ".tif": lambda path: tifffile.imwrite(path.with_stem("again"), tifffile.imread(path)),
+    ".heic": lambda path: pillow_heif.open_heif(path).save(
+        io.BytesIO(), quality=80, enc_params={"preset": "ultrafast"}
+    ),
+    ".jxl": _jxl,
+}
+
+
+def seconds(path):
+    if path.suffix not in AGAIN:
+        return None
+    start = time.perf_counter()
+    AGAIN[path.suffix](path)
+    return time.perf_counter() - start
