@@ -82,7 +82,7 @@ DEFAULTS = [
 
 def figure(values: Floats, names: Sequence[str], unit: str, median: bool, interval: bool) -> str:
     """The 95% interval resamples whole photos, since one photo's cases are alike."""
-    statistic = np.median if median else np.mean
+    statistic: Callable[[Floats], Any] = np.median if median else np.mean
     digits = 2 if unit == "°" else 1
     text = f"{statistic(values):.{digits}f}{unit}"
     if not interval:

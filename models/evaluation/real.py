@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from models import cases, panoramas, phones
@@ -69,7 +70,7 @@ def by_folder(listed: Sequence[phones.Shot], evidence: Sequence[Evidence]) -> li
     return decisions
 
 
-def _row(label: str, hits: Floats) -> str:
+def _row(label: str, hits: NDArray[np.bool_]) -> str:
     share = figure(100.0 * hits, list(map(str, range(len(hits)))), "%", False, True)
     return f"| {label} | {len(hits)} | {share} |"
 

@@ -14,7 +14,6 @@ from models.photos import load, photos_in, split_of
 from straighten.cores import side_by_side
 from straighten.correct.resampling import warped
 from straighten.decide.belief import Floats
-from straighten.estimators.scene.runtime import runtime_for
 from straighten.estimators.scene.subjects import SHIPPED, features_of
 from straighten.geometry import Correction
 
@@ -57,7 +56,7 @@ def examples(photo: Path, annotation: Path) -> tuple[NDArray[np.float32], Floats
     image = load(photo, 500)
     tilt = np.random.default_rng(zlib.crc32(photo.name.encode())).normal(0, 12)
     warp = Correction(tilt=tilt).warp(image.size, 1, upright=True)
-    places, features = features_of(warped(image, warp), runtime_for("cpu"))
+    places, features = features_of(warped(image, warp))
     points = warp.source_points(places * warp.size)
     unmarked = _boxes([node for node, own in zip(living, heads, strict=True) if not own])
     head_labels = _labels(points, _boxes([part for own in heads for part in own]), unmarked)

@@ -1,10 +1,12 @@
 """Options in, exit status out."""
 
+import gc
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
@@ -35,6 +37,15 @@ def _show_live(source: str, options: Options) -> None:
 
         cure = f": {install_command('video')}" if "` extra" in str(failure) else ""
         raise click.ClickException(f"{failure}{cure}") from None
+
+
+def _load_networks() -> None:
+    """Beside the imports and the first read. Whoever needs a network reports its failure."""
+    with suppress(Exception):
+        from straighten.estimators.scene import runtime, views
+
+        runtime.cpu_session(views.COARSE)
+        runtime.cpu_session(views.FINE)
 
 
 @contextmanager
@@ -114,6 +125,8 @@ def main(
     with _as_usage("--files-from"):
         names = [*paths, *(paths_in(files_from.read()) if files_from else [])]
 
+    if options.method == "net" and options.jobs != 1 and not (is_dictated or decisions or undo):
+        threading.Thread(target=_load_networks).start()
     from straighten.cli import command, json_lines
     from straighten.pipeline.jobs import expand, find_jobs, jobs_for
     from straighten.pipeline.scanning import PassedOver
@@ -176,3 +189,6 @@ def run() -> None:
         _leave(signal.SIGINT)
     except _Stopped as stopped:
         _leave(stopped.args[0])
+    finally:
+        # Spares the exit a search of every module for garbage.
+        gc.freeze()

@@ -12,7 +12,8 @@ from straighten.decide.evidence import Estimate, Evidence, Origin, Sensor
 USUAL_SHARES = {
     Origin.CAMERA: CAMERA_SHARES,
     Origin.FINISHED: FINISHED_SHARES,
-    Origin.UNKNOWN: FINISHED_SHARES,
+    # Finished, but with room for the odd plainly crooked one: as much as tuning photos bore.
+    Origin.UNKNOWN: np.array([0.72, 0.12, 0.04, 0.08, 0.04]),
 }
 # How many photos the usual shares count for against the run's own. An editor's traces are believed.
 STUBBORNNESS = {Origin.CAMERA: 30.0, Origin.UNKNOWN: 4.0}

@@ -15,9 +15,9 @@ from straighten.storage.files import Source
 from straighten.storage.history import History
 
 # Of files as they are stored, of pixels being worked on, and of both kept for the correction.
-FILE_BYTES, WORK_BYTES, KEPT_BYTES = 450_000_000, 1_200_000_000, 350_000_000
-# The picture, its result, and that result encoded.
-_COPIES_TO_CORRECT = 3
+FILE_BYTES, WORK_BYTES, KEPT_BYTES = 300_000_000, 1_200_000_000, 350_000_000
+# The picture, its result, and that result encoded. Deep samples also pass through floats.
+_COPIES_TO_CORRECT, _COPIES_IF_DEEP = 3, 6
 
 
 def source_of(job: Job) -> Source:
@@ -73,7 +73,8 @@ class Reader:
             ExitStack() as stack,
         ):
             media = item.media or stack.enter_context(open_media(_again(item.source)))
-            with self._work.hold(_COPIES_TO_CORRECT * media.decoded_bytes):
+            copies = _COPIES_IF_DEEP if media.pixel_bytes > 4 else _COPIES_TO_CORRECT
+            with self._work.hold(copies * media.decoded_bytes):
                 yield media
             self.drop(item)
 

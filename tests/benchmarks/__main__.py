@@ -79,7 +79,8 @@ def peers(root):
     matrix = rotation(TILT)
     left, top = (matrix @ LARGE - (width, height)) / 2
     vips = (
-        f"""sh -c 'vips affine $0 out/$0[Q=92,subsample-mode=on] "{" ".join(map(str, matrix.ravel()))}" """
+        f"""sh -c 'vips affine $0 out/$0[Q=92,subsample-mode=on] """
+        f""" "{" ".join(map(str, matrix.ravel()))}" """
         f"""--interpolate bicubic --oarea="{left:.0f} {top:.0f} {width} {height}"'"""
     )
     tilted, alone = batch(root, 8, LARGE, TILT), batch(root, 1, LARGE, TILT)

@@ -1,5 +1,7 @@
+import gc
 import io
 import struct
+import sys
 
 import imagecodecs
 import numpy as np
@@ -260,3 +262,15 @@ SEEDS.append(saved(photo().resize((16, 8)).convert("P"), "TIFF", tiffinfo={274: 
 )
 def test_any_bytes_give_a_valid_file_or_a_clean_refusal(seed, edits, tilt):
     check_valid_or_refused(seed, edits, tilt)
+
+
+def test_a_files_bytes_are_let_go_without_the_garbage_collector():
+    tifffile.imwrite(file := io.BytesIO(), np.zeros((80, 90, 3), np.uint16), metadata=None)
+    data = bytes(file.getbuffer())
+    before = sys.getrefcount(data)
+    gc.disable()
+    try:
+        open_photo(data).preview(50)
+        assert sys.getrefcount(data) == before
+    finally:
+        gc.enable()

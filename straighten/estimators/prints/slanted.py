@@ -75,7 +75,7 @@ def _is_sound(corners: Floats, pixels: Pixels) -> bool:
         (abs(turns - 90) < 90 - SHARPEST_CORNER).all()
         and lengths.max() < 3.6 * lengths.min()
         and depth_in_frame(corners, size_of(pixels)).min() > -0.01 * max(pixels.shape)
-        and SMALLEST_SHARE < area(corners) / math.prod(size_of(pixels)) < 0.97
+        and SMALLEST_SHARE < area(np.asarray(corners, float)) / math.prod(size_of(pixels)) < 0.97
     )
 
 

@@ -74,7 +74,7 @@ def estimate(image: Image.Image, options: Options) -> Estimate:
     # A sensor may add a little to the tilt that the picture shows.
     if abs(found.tilt) > LARGE_TILT - 3 and clues.bases:
         upright = image.rotate(found.turn, expand=True)
-        clues = replace(clues, subjects=find_subjects(upright, runtime_for(options.device)))
+        clues = replace(clues, subjects=find_subjects(upright))
     if options.perspective and found.turn == turn and "lines" in clues.bases:
         from straighten.estimators.scene.verticals import find_verticals
 

@@ -39,6 +39,9 @@ def open_session(path: Path, provider: str) -> Any:
     # Files and views run side by side, so threads within a view would only fight them.
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
+    if provider == CPU:
+        # The further fusions double the time to load, and gain nothing on these graphs.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     return onnxruntime.InferenceSession(path, options, [provider], enable_fallback=0)
 
 
@@ -48,6 +51,17 @@ def run_session(session: Any, views: Sequence[View], output: str = "scores") -> 
         "positions": np.stack([view.positions for view in views]),
     }
     return np.asarray(session.run([output], inputs)[0], dtype=np.float64)
+
+
+_sessions: dict[str, Any] = {}
+_loading = {network.name: threading.Lock() for network in (COARSE, FINE)}
+
+
+def cpu_session(network: Network) -> Any:
+    with _loading[network.name]:
+        if network.name not in _sessions:
+            _sessions[network.name] = open_session(MODELS / f"{network.name}.onnx", CPU)
+        return _sessions[network.name]
 
 
 class Batcher:
@@ -141,8 +155,6 @@ class Runtime:
 
     def __init__(self, device: Device) -> None:
         self._cuda: dict[str, Batcher] = {}
-        self._cpu: dict[str, Any] = {}
-        self._loading = {network.name: threading.Lock() for network in (COARSE, FINE)}
         if device != "cpu":
             try:
                 self._cuda = _start_cuda()
@@ -158,15 +170,9 @@ class Runtime:
                 return batcher.scores(views)
             except Exception:
                 self._cuda, self.device = {}, "CUDA, then CPU after a GPU failure"
-        session = self.cpu_session(network)
+        session = cpu_session(network)
         # One view a run: 8-bit ranges are set for the whole run, so a batch would sway its members.
         return np.concatenate(side_by_side(lambda view: run_session(session, [view]), views))
-
-    def cpu_session(self, network: Network) -> Any:
-        with self._loading[network.name]:
-            if network.name not in self._cpu:
-                self._cpu[network.name] = open_session(MODELS / f"{network.name}.onnx", CPU)
-            return self._cpu[network.name]
 
 
 runtime_for = functools.cache(Runtime)

@@ -106,7 +106,8 @@ class Raster:
             or (self.model == Photometric.YCBCR and directory.number(_SUBSAMPLING, 2) != 1)
         ):
             raise Skip("this TIFF's colour model or compression is not supported")
-        with decoding("TIFF"), tifffile.TiffFile(io.BytesIO(data)) as file:
+        # A TiffFile is a reference cycle, and would keep the bytes of a stream that stays open.
+        with decoding("TIFF"), io.BytesIO(data) as stream, tifffile.TiffFile(stream) as file:
             file.filehandle.seek(directory.offset)
             page = tifffile.TiffPage(file, index=0)
             if (*page.shaped[1:4], page.samplesperpixel) != (1, *directory.size[::-1], channels):
