@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from straighten.storage import attributes
+from straighten.storage import attributes, files
 
 _LOCK = ".straighten-lock"
 _SCRATCH = ".straighten-work-"
@@ -42,7 +42,7 @@ def _held(folder: Path, *, wait: bool = True) -> Iterator[None]:
 def locked(folders: Iterable[Path]) -> Iterator[None]:
     """Keep other threads, and other processes that write in these folders, waiting."""
     with _writing, ExitStack() as stack:
-        for folder in sorted({Path(os.path.realpath(folder)) for folder in folders}):
+        for folder in sorted({files.real(folder) for folder in folders}):
             stack.enter_context(_held(folder))
         yield
 
