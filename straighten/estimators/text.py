@@ -148,7 +148,7 @@ def _way_up(level: Floats, marks: Pixels) -> int:
     lean = int(np.sign(above.sum() - below.sum()))
     is_typed = np.median(marks[:, 2:4].max(axis=1)) < 2.5 * height and len(rows) >= 0.6 * len(cores)
     is_clear = max(above.sum(), below.sum()) > max(
-        ASCENDING * min(above.sum(), below.sum()), 0.02 * len(y)
+        ASCENDING * min(above.sum(), below.sum()), 0.012 * len(y)
     )
     agreeing = np.mean(np.sign(above - below) == lean) if rows else 0
     # Cyrillic and Greek hang below the line more than they rise, but they too start at the left.
