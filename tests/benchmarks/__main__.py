@@ -179,21 +179,24 @@ def sharpness(_):
 
 
 def review(root):
-    from tests.cli.browsing import chromium, reviewing, tabs
+    from tests.cli.browsing import chromium, reviewing
 
     for number in range(5000):
         inputs.picture((300, 200)).save(root / f"{number}.jpg", comment=str(number))
     heading("`--review`, 5,000 small photos", "")
-    with chromium() as browser, tabs(browser) as opened:
-        start = time.perf_counter()
+    with chromium() as browser:
+        page, start = browser.new_page(), time.perf_counter()
         with reviewing(root / ".state", root) as address:
-            opened(address)
+            page.goto(address)
+            page.locator("#place", has_text="/").wait_for()
             row("From the command to the first photo", f"{time.perf_counter() - start:.1f} s")
         with reviewing(root / ".state", root, "--angle", "3") as address:
-            page = opened(address)
-            page.locator("#place", has_text="/ 5000").wait_for(timeout=120_000)
+            page.goto(address)
+            page.locator("#left", has_text="left").wait_for(timeout=120_000)
             times = [page.evaluate(KEY_TO_FRAME, key) for key in ["a", "ArrowRight", "x", "v"] * 25]
-            row("From a key to the next frame, slowest of 100", f"{max(times):.0f} ms")
+            usual, most, slowest = np.quantile(times, [0.5, 0.95, 1])
+            label = "From a key to the next frame, over 100: median; 95%; slowest"
+            row(label, f"{usual:.0f}; {most:.0f}; {slowest:.0f} ms")
 
 
 def scaling(root):
