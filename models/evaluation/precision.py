@@ -82,7 +82,10 @@ DEFAULTS = [
 
 def figure(values: Floats, names: Sequence[str], unit: str, median: bool, interval: bool) -> str:
     """The 95% interval resamples whole photos, since one photo's cases are alike."""
-    statistic: Callable[[Floats], Any] = np.median if median else np.mean
+
+    def statistic(some: Floats) -> float:
+        return float(np.median(some) if median else np.mean(some))
+
     digits = 2 if unit == "°" else 1
     text = f"{statistic(values):.{digits}f}{unit}"
     if not interval:
