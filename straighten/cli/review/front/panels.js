@@ -6,8 +6,9 @@ import { angleOf, areAlike, inWords, sizeOfChange } from "./orders.js";
 
 /** @param {string} selector @param {boolean} disabled */
 function disable(selector, disabled) {
-  for (const control of document.querySelectorAll(selector))
-    /** @type {HTMLButtonElement} */ (control).disabled = disabled;
+  for (const control of document.querySelectorAll(selector)) {
+    control.toggleAttribute("disabled", disabled);
+  }
 }
 
 /** Files are counted, as the command counts them. @param {Review} review */
