@@ -24,7 +24,7 @@ def in_a_real_folder(errors: Floats, expected: Floats) -> tuple[Floats, Floats]:
     A method's error turns with the photo, so each one measured serves for any true tilt.
     """
     rng = np.random.default_rng(0)
-    prior = belief.FINISHED_SHARES @ belief.CURVES
+    prior = belief.FINISHED_PRIOR
     truths = rng.choice(belief.TILTS, FOLDER_PHOTOS, p=prior / prior.sum())
     drawn = rng.integers(len(errors), size=FOLDER_PHOTOS)
     found = classical.fold(truths + errors[drawn])

@@ -23,6 +23,7 @@ CURVES /= CURVES.sum(axis=1, keepdims=True)
 # Their shares, fitted by models.training.calibrate.
 FINISHED_SHARES = np.array([0.755, 0.153, 0.075, 0.011, 0.007])
 CAMERA_SHARES = np.array([0.082, 0.293, 0.548, 0.056, 0.02])
+FINISHED_PRIOR, CAMERA_PRIOR = FINISHED_SHARES @ CURVES, CAMERA_SHARES @ CURVES
 
 
 def softmax(scores: Floats) -> Floats:
@@ -66,7 +67,7 @@ class Belief:
 
 def cautious(tilt: float, error: float) -> Belief:
     """About a finished photo."""
-    return Belief.of(FINISHED_SHARES @ CURVES * likelihood(tilt, error))
+    return Belief.of(FINISHED_PRIOR * likelihood(tilt, error))
 
 
 def tilt_confidence(tilt: float, error: float) -> float:

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from straighten.decide import belief
-from straighten.decide.belief import CAMERA_SHARES, CURVES, FINISHED_SHARES, Floats
+from straighten.decide.belief import (
+    CAMERA_PRIOR,
+    CAMERA_SHARES,
+    CURVES,
+    FINISHED_PRIOR,
+    FINISHED_SHARES,
+    Floats,
+)
 from straighten.decide.evidence import Estimate, Evidence, Origin, Sensor
 
 USUAL_SHARES = {
@@ -65,9 +72,9 @@ def _offset_scores(scene: Estimate, sensor: Sensor) -> Floats:
     spread = float(np.hypot(against_gravity(scene), sensor.error))
     agreement = np.exp(belief.log_error_density(sensor.tilt + OFFSETS - scene.tilt, spread))
     # Where the picture or the reading is far off, that must not pass for the work of an editor.
-    unrelated = float(CAMERA_SHARES @ CURVES @ belief.likelihood(scene.tilt, spread))
+    unrelated = float(CAMERA_PRIOR @ belief.likelihood(scene.tilt, spread))
     agreement = (1 - UNRELATED) * agreement + UNRELATED * unrelated
-    levelled = float(FINISHED_SHARES @ CURVES @ belief.likelihood(scene.tilt, spread))
+    levelled = float(FINISHED_PRIOR @ belief.likelihood(scene.tilt, spread))
     # A photo that was held level looks the same whether it has been edited or not.
     then = STALE_THEN if abs(sensor.tilt) > TELLING_TILT and spread < TELLING_ERROR else 0
     stale = np.array([[sensor.stale], [max(sensor.stale, then)]])

@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from straighten.decide.belief import (
-    CAMERA_SHARES,
-    CURVES,
+    CAMERA_PRIOR,
     LEVEL_WITHIN,
     Belief,
     bare_turn_confidence,
@@ -107,7 +106,7 @@ def decide(
             chances.append(estimate.turn_confidence)
 
     if wary is None and estimate.tilt_error:
-        wary = Belief.of(CAMERA_SHARES @ CURVES * likelihood(estimate.tilt, estimate.tilt_error))
+        wary = Belief.of(CAMERA_PRIOR * likelihood(estimate.tilt, estimate.tilt_error))
     is_default = is_unedited and options.min_confidence is None
     needed = CAMERA_TILT_CONFIDENCE if is_default else options.tilt_needs
     is_sure = abs(estimate.tilt) >= options.min_tilt and estimate.tilt_confidence >= needed

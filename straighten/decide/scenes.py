@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from straighten.decide.belief import (
-    CAMERA_SHARES,
+    CAMERA_PRIOR,
     CURVES,
-    FINISHED_SHARES,
+    FINISHED_PRIOR,
     UPRIGHT_SHARE,
     Belief,
     likelihood,
@@ -25,7 +25,7 @@ JOLTED = 0.04
 FEW_LEVEL = 0.35
 SCANNED_UPRIGHT = 0.55
 # A picture is not called level on a prior's say-so: it has to look level to a wary eye.
-_WARY = CAMERA_SHARES @ CURVES
+_WARY = CAMERA_PRIOR
 
 
 def joint(scenes: Sequence[Estimate]) -> Estimate:
@@ -73,7 +73,7 @@ def weighed(
         held = _WARY * likelihood(sensor.tilt, sensor.error)
         fresh = picture * held / held.sum() * (1 - sensor.stale) * (1 - JOLTED)
         jolted = picture * _WARY * (1 - sensor.stale) * JOLTED
-        stale = picture * (FINISHED_SHARES @ CURVES) * sensor.stale
+        stale = picture * FINISHED_PRIOR * sensor.stale
         weights = wary = fresh + jolted + stale
         by_sensor = fresh.sum() / weights.sum()
     belief, tilt, error = Belief.of(weights), scene.tilt, scene.tilt_error
